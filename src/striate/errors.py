@@ -7,6 +7,10 @@ class InputError(ValueError):
     """An argument or a file cannot be used. The command line prints the message and no traceback."""
 
 
+class ForeignFileError(InputError):
+    """A file is intact, but of another kind or of a newer format."""
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is not installed."""
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from striate.errors import InputError
+from striate.errors import ForeignFileError, InputError
 
 PathLike = str | os.PathLike[str]
 
@@ -51,47 +51,47 @@ def save_archive(
 ) -> None:
     """Write `arrays` and the JSON values in `fields` as an `.npz` file that names its kind and version."""
     header = json.dumps({"format": f"striate.{kind}", "version": version, **fields})
-    with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+    with atomic_path(path) as partial, zipfile.ZipFile(partial, "w", compresslevel=1) as archive:
         # A ZipInfo has a fixed date, so equal contents give equal bytes.
         archive.writestr(zipfile.ZipInfo(_HEADER), header)
         for name, array in arrays.items():
-            entry = zipfile.ZipInfo(f"{name}.npy")
             # Mantissas are noise: deflating them costs time and saves next to nothing.
-            entry.compress_type = zipfile.ZIP_STORED if array.dtype.kind == "f" else zipfile.ZIP_DEFLATED
-            with archive.open(entry, "w", force_zip64=True) as stream:
+            archive.compression = zipfile.ZIP_STORED if array.dtype.kind == "f" else zipfile.ZIP_DEFLATED
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
                 np.lib.format.write_array(stream, array, allow_pickle=False)
 
 
 @contextmanager
 def open_archive(
-    path: PathLike, kind: str, version: int, *, header_only: bool = False
+    path: PathLike, kind: str, version: int, *, header_only: bool = False, advice: str = ""
 ) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
     """Yield the fields and arrays of a file of this `kind`, of format `version` or older.
 
     Build the object inside the block: a missing or ill-formed entry is then reported as a damaged file.
+    `advice` ends the message for an archive that another program wrote.
     """
     try:
         with zipfile.ZipFile(path) as archive:
-            fields = _read_header(archive, kind, version)
+            fields = _read_header(archive, kind, version, advice)
             names = [] if header_only else [name for name in archive.namelist() if name.endswith(".npy")]
             arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
         yield fields, arrays
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except (*_DAMAGE, KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is truncated, damaged or not a striate {kind} ({error})") from None
 
 
-def _read_header(archive: zipfile.ZipFile, kind: str, version: int) -> dict[str, Any]:
+def _read_header(archive: zipfile.ZipFile, kind: str, version: int, advice: str) -> dict[str, Any]:
     if _HEADER not in archive.namelist():
-        raise InputError(f"this is not a striate {kind}: it has no striate header")
+        raise ForeignFileError(f"this is not a striate {kind}: it has no striate header{advice}")
     fields: dict[str, Any] = json.loads(archive.read(_HEADER))
     if fields["format"] != f"striate.{kind}":
-        raise InputError(f"expected a striate {kind}, but this is a {fields['format'].replace('.', ' ')}")
+        raise ForeignFileError(f"expected a striate {kind}, but this is a {fields['format'].replace('.', ' ')}")
     if fields["version"] > version:
-        raise InputError(f"its format version is {fields['version']}, and this striate reads up to {version}; upgrade")
+        raise ForeignFileError(f"its format version {fields['version']} is newer than {version}; upgrade striate")
     return fields
 
 

@@ -1,0 +1,1 @@
+"""Many signals: streamed, on local cores or on Dask."""

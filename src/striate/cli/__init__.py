@@ -1,0 +1,41 @@
+"""The command line: parse, call, print. Commands import the library when they run, so `--help` is quick."""
+
+import os
+import sys
+import warnings
+
+import typer
+
+from striate import __version__
+from striate.cli import decode, dictionary, encode, learn, reproduce, show
+from striate.cli.console import say
+from striate.errors import InputError, MissingExtraError
+
+app = typer.Typer(
+    help="Sparse coding that is fast, certifies its answers and says how sure it is.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (encode.encode, decode.decode, show.show, learn.learn):
+    app.command()(command)
+app.add_typer(dictionary.app, name="dictionary")
+app.add_typer(reproduce.app, name="reproduce")
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    if version:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we report what its decoders reject
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
+    try:
+        app()
+    except (InputError, MissingExtraError, OSError, FloatingPointError, MemoryError) as error:
+        say(f"error: {str(error) or 'out of memory'}")
+        sys.exit(1)

@@ -1,0 +1,55 @@
+"""Results go to standard output; progress and remarks go to standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+
+def say(message: str) -> None:
+    print(_printable(message), file=sys.stderr, flush=True)
+
+
+def report(summary: str, facts: dict[str, Any], as_json: bool) -> None:
+    typer.echo(json.dumps(_plain(facts)) if as_json else _printable(summary))
+
+
+@contextmanager
+def announce_compiling() -> Iterator[None]:
+    from striate.kernels.compiler import on_first_compile
+
+    with on_first_compile(lambda: say("Compiling kernels for this processor. This happens once.")):
+        yield
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[float, int], None]]:
+    """Yield `update(done, total)`. The bar shows on a terminal alone."""
+    with announce_compiling():
+        if not sys.stderr.isatty():
+            yield lambda done, total: None
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as progress:
+            task = progress.add_task(description, total=None)
+            yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+def _printable(text: str) -> str:
+    """File names may hold bytes that are no text."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity; they become null."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,124 @@
+"""`striate dictionary`."""
+
+import zipfile
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from striate.cli import options
+from striate.cli.console import report
+from striate.errors import InputError
+
+if TYPE_CHECKING:
+    from striate.dictionary import Dictionary
+
+app = typer.Typer(help="Build, import, draw and list dictionaries.", no_args_is_help=True)
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The dictionary's file, .npz.")]
+Preprocessing = Annotated[options.Preprocess, typer.Option(help="What coding with it does first.")]
+Penalty = Annotated[float, typer.Option(help="What coding with it uses by default.")]
+
+
+class Grid(StrEnum):
+    fine = "fine"
+    atom = "atom"
+
+
+@app.command()
+def build(
+    output: Output,
+    orientations: Annotated[int, typer.Option(help="How many, spread evenly.")] = 12,
+    bandwidths: Annotated[str, typer.Option(help="Half-widths in degrees, with commas between.")] = "3,12,30",
+    frequencies: Annotated[str, typer.Option(help="In cycles a pixel, with commas between.")] = "0.4",
+    size: Annotated[int, typer.Option(help="The side of an atom.")] = 12,
+    grid: Annotated[Grid, typer.Option(help="Where the envelope is sampled; the paper uses the atom's.")] = Grid.fine,
+    preprocessing: Preprocessing = options.Preprocess.highpass,
+    penalty: Penalty = 0.05,
+    as_json: options.Json = False,
+) -> None:
+    """Build a log-Gabor dictionary, in two phases."""
+    from striate.gabor import log_gabor
+
+    bank = log_gabor(
+        orientations,
+        parse_numbers(bandwidths, "--bandwidths"),
+        size,
+        frequencies=parse_numbers(frequencies, "--frequencies"),
+        grid=grid.value,
+        preprocessing=preprocessing.value,
+        penalty=penalty,
+    )
+    _save(bank, output, as_json)
+
+
+@app.command("import")
+def import_sporco(
+    source: Annotated[Path, typer.Argument(help="An .npy or .npz array in SPORCO's layout, atoms last.")],
+    output: Output,
+    key: Annotated[str | None, typer.Option(help="The array to take from an .npz. [default: D, or the only one]")] = None,
+    spatial_dims: Annotated[int | None, typer.Option(help="SPORCO's dimN. [default: 2]")] = None,
+    preprocessing: Preprocessing = options.Preprocess.highpass,
+    penalty: Penalty = 0.05,
+    as_json: options.Json = False,
+) -> None:
+    """Import a dictionary from SPORCO."""
+    import numpy as np
+
+    from striate.dictionary import Dictionary
+
+    options.protect_inputs(output, source)
+    try:
+        with source.open("rb") as stream:
+            stored = np.load(stream)
+            if not isinstance(stored, np.ndarray):
+                key = key or (stored.files[0] if len(stored.files) == 1 else "D")
+                if key not in stored.files:
+                    raise ValueError(f"it has no array {key!r}; give --key, one of {', '.join(stored.files)}")
+                stored = stored[key]
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot import {source}: {error}") from None
+    bank = Dictionary.from_sporco(stored, spatial_dims=spatial_dims, preprocessing=preprocessing.value, penalty=penalty)
+    _save(bank, output, as_json)
+
+
+@app.command()
+def draw(
+    dictionary: Annotated[str, typer.Argument(help="A preset or a file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The picture: .png, .jpg, .pdf or .svg.")],
+    as_json: options.Json = False,
+) -> None:
+    """Draw a dictionary's atoms."""
+    from striate.dictionary import Dictionary
+    from striate.pictures import draw_dictionary, save_figure
+
+    options.protect_inputs(output, dictionary)
+    save_figure(draw_dictionary(Dictionary.load(dictionary)), output)
+    report(str(output), {"output": str(output)}, as_json)
+
+
+@app.command("list")
+def list_presets(as_json: options.Json = False) -> None:
+    """List the presets."""
+    from striate.dictionary import Dictionary
+
+    banks = {name: Dictionary.load(name) for name in Dictionary.presets()}
+    lines = "\n".join(f"{name:24}{bank}" for name, bank in banks.items())
+    report(lines, {name: _facts(bank) for name, bank in banks.items()}, as_json)
+
+
+def parse_numbers(text: str, option: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"{option} takes numbers with commas between, got {text!r}") from None
+
+
+def _facts(bank: "Dictionary") -> dict[str, Any]:
+    return {"shape": bank.atoms.shape, **bank.to_entries()[0]["dictionary"]}
+
+
+def _save(bank: "Dictionary", output: Path, as_json: bool) -> None:
+    bank.save(output)
+    report(f"{output}: {bank}", {"output": str(output), **_facts(bank)}, as_json)

@@ -1,0 +1,88 @@
+"""`striate learn`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from striate.cli import options
+from striate.cli.console import progress_bar, report, say
+from striate.defaults import LEARNING_BATCH, LEARNING_STEPS
+from striate.errors import InputError
+
+
+def learn(
+    inputs: options.Inputs,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The dictionary's file, .npz.")],
+    start: Annotated[str | None, typer.Option(help="A preset or a file to start from. [default: natural]")] = None,
+    random: Annotated[
+        str | None, typer.Option(metavar="SHAPE", help="Start from random atoms, such as 64x8x8, and a high-pass.")
+    ] = None,
+    channels: Annotated[int | None, typer.Option(help="Give random atoms a last axis of channels; 3 for colour.")] = None,
+    penalty: options.Penalty = None,
+    preprocessing: options.Preprocessing = None,
+    steps: Annotated[int, typer.Option(help="More gives better atoms.")] = LEARNING_STEPS,
+    batch: Annotated[int, typer.Option(help="Crops a step; at most this many workers are busy.")] = LEARNING_BATCH,
+    seed: options.Seed = 0,
+    boundary: options.Edges = options.Boundary.zero,
+    nonnegative: options.Nonnegative = False,
+    device: options.Device = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn a dictionary. A stopped run resumes from OUTPUT.checkpoint."""
+    from striate.images import find_signals
+    from striate.learning.learn import learn_dictionary, random_dictionary
+
+    if (start and random) or (channels and not random):
+        raise InputError("give either --start, or --random with or without --channels")
+    if random:
+        if not all(side.isdecimal() for side in random.split("x")):
+            raise InputError(f"--random takes the count and the size of the atoms, such as 64x8x8; got {random!r}")
+        shape = (*map(int, random.split("x")), *([channels] if channels else []))
+        choice = (preprocessing or options.Preprocess.highpass).value
+        bank = random_dictionary(shape, seed=seed, channel_axis=channels and -1, preprocessing=choice, penalty=0.05)
+    else:
+        bank = options.load_dictionary(start or "natural", preprocessing)
+    files = [path for path, _ in find_signals(inputs)]
+    options.protect_inputs(output, start, *files)
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; give the name of a file to write")
+
+    skipped: list[str] = []
+
+    def skip(error: InputError) -> None:
+        skipped.append(str(error))
+        say(f"error: {error}")
+
+    began, checkpoint = time.perf_counter(), output.with_name(f"{output.name}.checkpoint")
+    with progress_bar("Learning") as update:
+        fit = learn_dictionary(
+            files,
+            bank,
+            penalty=penalty,
+            steps=steps,
+            batch=batch,
+            seed=seed,
+            boundary=boundary.value,
+            nonnegative=nonnegative,
+            checkpoint=checkpoint,
+            device=device,
+            workers=workers,
+            client=scheduler,
+            progress=update,
+            on_bad_signal=skip,
+        )
+    fit.dictionary.save(output)
+    checkpoint.unlink(missing_ok=True)
+    seconds, first, last = time.perf_counter() - began, fit.history[0], fit.history[-1]
+    summary = (
+        f"{output}: {len(bank)} atoms from {len(files) - len(skipped)} files in {seconds:.1f} s; held-out objective "
+        f"{first.held_out_objective:.4g} before, {last.held_out_objective:.4g} after"
+    )
+    history = [row._asdict() for row in fit.history]
+    report(summary, {"output": str(output), "seconds": seconds, "history": history, "skipped": skipped}, as_json)
+    if skipped:
+        raise typer.Exit(1)

@@ -1,0 +1,61 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from striate.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from striate.dictionary import Dictionary
+
+
+class Boundary(StrEnum):
+    zero = "zero"
+    periodic = "periodic"
+
+
+class Preprocess(StrEnum):
+    highpass = "highpass"
+    contrast = "contrast"
+    none = "none"
+
+
+Inputs = Annotated[list[Path], typer.Argument(help="Images, .npy arrays, or folders of them.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Penalty = Annotated[float | None, typer.Option(help="Larger gives sparser codes. [default: the dictionary's]")]
+Preprocessing = Annotated[Preprocess | None, typer.Option(help="In place of the dictionary's own.")]
+Tol = Annotated[float, typer.Option(help="The bound on the relative duality gap.")]
+Edges = Annotated[Boundary, typer.Option(help="Whether atoms are cut off at the edges or wrap around.")]
+Nonnegative = Annotated[bool, typer.Option("--nonnegative", help="Allow no negative coefficient.")]
+Workers = Annotated[int | None, typer.Option(help="The cores to use. [default: all]")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Device = Annotated[str | None, typer.Option(help="Run ADMM on this torch device, such as cuda.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+
+
+def load_dictionary(source: str, preprocessing: Preprocess | None) -> "Dictionary":
+    from striate.dictionary import Dictionary
+
+    bank = Dictionary.load(source)
+    return bank if preprocessing is None else bank.replace(preprocessing=preprocessing.value)
+
+
+def read_mask(path: Path) -> "np.ndarray":
+    """An image that is white where the signal is known, or an array."""
+    from striate.images import is_array_file, read_array, read_image, to_grey
+
+    if is_array_file(path):
+        return read_array(path).copy()
+    grey = to_grey(read_image(path))
+    return grey > grey.max() / 2
+
+
+def protect_inputs(output: Path, *inputs: Path | str | None) -> None:
+    for source in inputs:
+        if source and output.exists() and Path(source).exists() and output.samefile(source):
+            raise InputError(f"{output} is also an input, which is never overwritten; choose another output")

@@ -1,0 +1,1 @@
+"""The convolutional lasso: its problem, its certificate and its solvers."""

@@ -1,0 +1,77 @@
+"""The loop that every solver shares: certify, report, stop or advance."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from striate.code import relative_gap
+from striate.coding.admm import Admm, admm_bytes, admm_seconds
+from striate.coding.backend import NUMPY, Backend
+from striate.coding.problem import Bounds, Goal, Problem, Sparse
+from striate.coding.working_set import WorkingSet
+from striate.convolution import Convolution
+from striate.kernels.descent import dot
+from striate.kernels.scan_table import scan_seconds
+from striate.threads import Team
+
+# ADMM needs several times the iterations, so it must be that much cheaper an iteration to take over.
+_ADMM_HANDICAP = 5
+_MAX_FALLBACK_BYTES = 2**31
+
+Callback = Callable[[int, float], None]
+
+
+class Solution(NamedTuple):
+    code: Sparse
+    dual: np.ndarray  # the residual of the optimum, as far as it is known
+    bounds: Bounds
+    solver: str
+    iterations: int
+
+
+def solve(
+    problems: list[Problem],
+    starts: list[Sparse],
+    *,
+    tol: float,
+    max_iter: int,
+    solver: str = "auto",
+    backend: Backend = NUMPY,
+    threads: int = 1,
+    callback: Callback | None = None,
+) -> list[Solution]:
+    """Solve one problem, or with ADMM several that share their atoms and shape, each stopping on its own gap."""
+    goals = [Goal(tol, 0.5 * dot(p.signal, p.signal), p.rounding / 16) for p in problems]
+    solutions: dict[int, Solution] = {}
+    first, spent = problems[0], 0
+    with Team(threads) as team:
+        method: Admm | WorkingSet
+        if solver == "admm" or (solver == "auto" and _admm_is_cheaper(first, _scan_seconds(first))):
+            method = Admm(problems, starts, backend, team)
+        else:
+            method = WorkingSet(first, Convolution(first.atoms, first.shape, first.periodic, team), goals[0], starts[0])
+        while True:
+            iterations, all_bounds = spent + method.iterations, method.certify()
+            for n, (goal, bounds) in enumerate(zip(goals, all_bounds, strict=True)):
+                if not math.isfinite(bounds.primal + bounds.dual):
+                    raise FloatingPointError(f"the {method.name} solver overflowed after {iterations} iterations")
+                if n not in solutions and (goal.met(bounds) or iterations >= max_iter):
+                    solutions[n] = Solution(method.coefficients(n), method.dual(n), bounds, method.name, iterations)
+            if callback:
+                callback(iterations, max(relative_gap(bounds.primal, bounds.dual) for bounds in all_bounds))
+            if len(solutions) == len(problems):
+                return [solutions[n] for n in range(len(problems))]
+            if solver == "auto" and isinstance(method, WorkingSet) and _admm_is_cheaper(first, method.seconds_a_step):
+                method, spent = Admm(problems, [method.coefficients()], backend, team), iterations
+            else:
+                method.advance(max_iter - iterations)
+
+
+def _scan_seconds(problem: Problem) -> float:
+    return scan_seconds(problem.atoms, problem.positions) / 10
+
+
+def _admm_is_cheaper(problem: Problem, seconds_a_step: float) -> bool:
+    return seconds_a_step > _ADMM_HANDICAP * admm_seconds(problem) + 1e-3 and admm_bytes(problem) < _MAX_FALLBACK_BYTES

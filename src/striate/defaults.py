@@ -1,0 +1,6 @@
+"""Defaults that the library and the command line share. Importing this loads nothing else."""
+
+TOL = 0.005
+MAX_ITER = 20_000
+LEARNING_STEPS = 400
+LEARNING_BATCH = 4

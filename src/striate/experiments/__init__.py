@@ -1,0 +1,1 @@
+"""The papers' protocols, each of which writes plain records."""

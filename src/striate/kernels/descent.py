@@ -1,0 +1,119 @@
+"""The two halves of one step of the working-set solver, and its passes over whole signals.
+
+With anchor `x`, correlations `c = D'u` and limits `l` (the penalty of each coefficient), the current code is
+`soft(x + sigma c, sigma l)`. Sums are kept for each tile, so results do not depend on the number of threads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from striate.kernels.compiler import kernel, subroutine
+from striate.kernels.layout import Layout
+from striate.kernels.sparse import analyse, synthesise
+
+TRIALS = 4
+
+
+class Entries(NamedTuple):
+    """The working set. `work` holds the current code after `shrink`, and `D' direction` after `probe`."""
+
+    starts: np.ndarray
+    keys: np.ndarray
+    limit: np.ndarray
+    anchor: np.ndarray
+    correlation: np.ndarray
+    work: np.ndarray
+
+
+@subroutine
+def _clip(value: float, limit: float, reach: float) -> float:
+    """`value - soft(value, limit)`. `reach` is 0, or so large that nothing negative survives."""
+    return min(max(value, -limit - reach), limit)
+
+
+@kernel
+def shrink(
+    first: int,
+    last: int,
+    layout: Layout,
+    entries: Entries,
+    scalars: np.ndarray,
+    windows: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Finish the last step, move the anchor, and synthesise the current code into `windows`.
+
+    `scalars` is `(reach, sigma, step, pull)`; the anchor goes `pull` of the way to the code. Each row of `sums`
+    gets that tile's penalty term, l1 norm, count of non-zeros and squared distance from the anchor.
+    """
+    starts, keys, limit, anchor, correlation, work = entries
+    reach, sigma, step, pull = scalars[0], scalars[1], scalars[2], scalars[3]
+    for tile in range(first, last):
+        cost = norm = moved = 0.0
+        count = 0
+        for n in range(uint64(starts[tile]), uint64(starts[tile + 1])):
+            c, x = correlation[n] + step * work[n], anchor[n]
+            x += pull * (sigma * c - _clip(x + sigma * c, sigma * limit[n], reach))
+            z = x + sigma * c
+            code = z - _clip(z, sigma * limit[n], reach)
+            correlation[n], anchor[n], work[n] = c, x, code
+            cost += limit[n] * abs(code)
+            norm += abs(code)
+            count += code != 0
+            moved += (code - x) * (code - x)
+        sums[tile, 0], sums[tile, 1], sums[tile, 2], sums[tile, 3] = cost, norm, count, moved
+    synthesise(first, last, layout, starts, keys, work, windows)
+
+
+@kernel
+def probe(
+    first: int,
+    last: int,
+    layout: Layout,
+    entries: Entries,
+    scalars: np.ndarray,
+    direction: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Analyse a direction, and measure how the code's share of the slope grows along it.
+
+    `scalars` is `(reach, sigma, *trial steps)`. Column `i` of `sums` gets `a . (code(u + t_i direction) - code(u))`
+    with `a = D' direction`, so the line search needs no further pass.
+    """
+    starts, keys, limit, anchor, correlation, work = entries
+    analyse(first, last, layout, starts, keys, direction, work)
+    reach, sigma = scalars[0], scalars[1]
+    for tile in range(first, last):
+        for trial in range(TRIALS):
+            length, total = sigma * scalars[2 + trial], work.dtype.type(0)
+            for n in range(uint64(starts[tile]), uint64(starts[tile + 1])):
+                z, move, bound = anchor[n] + sigma * correlation[n], length * work[n], sigma * limit[n]
+                total += work[n] * (move - (_clip(z + move, bound, reach) - _clip(z, bound, reach)))
+            sums[tile, trial] = total
+
+
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """The inner product of two arrays, summed in float64. BLAS would start threads of its own."""
+    return _dot(left.ravel(), right.ravel())
+
+
+def blend(target: np.ndarray, keep: float, other: np.ndarray, weight: float) -> None:
+    """`target = keep * target + weight * other` for a contiguous target, without temporaries."""
+    _blend(target.reshape(-1), float(keep), other.ravel(), float(weight))
+
+
+@kernel
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for n in range(len(left)):
+        total += np.float64(left[n]) * right[n]
+    return total
+
+
+@kernel
+def _blend(target: np.ndarray, keep: float, other: np.ndarray, weight: float) -> None:
+    keep, weight = target.dtype.type(keep), target.dtype.type(weight)
+    for n in range(len(target)):
+        target[n] = keep * target[n] + weight * other[n]

@@ -1,0 +1,76 @@
+"""Checks made once, at the door."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from striate.errors import InputError
+
+MAX_POSITIONS = 100_000_000
+
+
+def real_array(values: ArrayLike, name: str) -> np.ndarray:
+    """`values` as a non-empty array of real numbers, not copied if it is one."""
+    if hasattr(values, "detach"):  # a torch tensor, on any device
+        tensor = values.detach().cpu()
+        values = tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} is a masked array; pass its data, and mask=~array.mask for the known samples")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} must be one rectangular array: {error}") from None
+    if array.dtype.kind not in "buif":
+        raise InputError(f"{name} must be an array of real numbers, got {type(values).__name__} of {array.dtype}")
+    if array.size == 0:
+        raise InputError(f"{name} is empty: its shape is {array.shape}")
+    return array
+
+
+def float_type(dtype: np.dtype) -> np.dtype:
+    """The narrower of float32 and float64 that holds every value of `dtype`."""
+    return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
+
+
+def as_float(array: np.ndarray) -> np.ndarray:
+    """Floats as they are; integers over their type's largest value, as in scikit-image."""
+    if array.dtype.kind in "iu":
+        return np.divide(array, np.iinfo(array.dtype).max, dtype=float_type(array.dtype))
+    return array.astype(float_type(array.dtype), copy=False)
+
+
+def require_finite(array: np.ndarray, name: str, advice: str = "") -> None:
+    finite = np.isfinite(array)
+    if not finite.all():
+        first = tuple(int(i) for i in np.unravel_index(finite.argmin(), array.shape))
+        count = finite.size - np.count_nonzero(finite)
+        raise InputError(f"{name} must be finite, but has {count:,} NaN or infinite values, first at {first}{advice}")
+
+
+def positive_number(value: Any, name: str) -> float:
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    if not isinstance(number, numbers.Real) or not 0 < float(number) < math.inf:
+        raise InputError(f"{name} must be a positive, finite number, got {value!r}")
+    return float(number)
+
+
+def whole_number(value: Any, name: str, minimum: int = 1) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, got {value!r}")
+    return int(value)
+
+
+def one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return value
+
+
+def require_size(shape: tuple[int, ...], name: str) -> None:
+    """`shape` leaves out the channels."""
+    if math.prod(shape) > MAX_POSITIONS:
+        size = " x ".join(map(str, shape))
+        raise InputError(f"{name} is {size}, above the limit of 100 million pixels or samples; cut it into parts")

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import striate
+from striate.images import SAMPLE_PHOTOGRAPH, to_grey
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def colour_photo():
+    return striate.read_image(SAMPLE_PHOTOGRAPH)
+
+
+@pytest.fixture(scope="session")
+def photo(colour_photo):
+    """A grey 8-bit crop with a face, of a size that fills no tile evenly."""
+    return np.ascontiguousarray(to_grey(colour_photo)[60:200:2, 150:300:2])
+
+
+@pytest.fixture(scope="session")
+def small_bank():
+    return striate.log_gabor(4, [30], 7, frequencies=[0.15, 0.35], penalty=0.02)
