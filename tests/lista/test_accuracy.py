@@ -130,3 +130,11 @@ def test_bayesian_lista_does_not_diverge(kind):
     assert_calibrated(truth, belief)
     linear = LinearEstimator(design).fit(*train).predict(new)
     assert lista.relative_error(truth, belief.mean) < 1.1 * lista.relative_error(truth, linear)
+
+
+@pytest.mark.parametrize("pairs", [30, 80])
+def test_posterior_lista_allows_for_the_error_of_an_estimated_design(pairs):
+    model = PosteriorLista(depth=4, steps=60, random_state=0).fit(TRAIN[0][:pairs], TRAIN[1][:pairs])
+    belief = model.predict_distribution(NEW)
+    assert lista.calibration_error(TRUTH, belief) < 0.05
+    assert lista.slab_coverage(TRUTH, belief) > 0.8

@@ -106,6 +106,13 @@ def test_too_few_pairs_and_bad_settings_are_explained(estimator):
         estimator(DESIGN, depth=0).fit(*TRAIN)
 
 
+def test_an_overflow_raises():
+    model = Lista(DESIGN, 2, steps=1, random_state=0).fit(*TRAIN)
+    model.lateral_weights_ *= 1e10
+    with np.errstate(all="ignore"), pytest.raises(FloatingPointError, match="overflowed"):
+        model.set_params(depth=50).predict(NEW)
+
+
 def test_a_wrong_or_damaged_file_is_explained(tmp_path):
     path = tmp_path / "model.npz"
     LinearEstimator(DESIGN).fit(*TRAIN).save(path)

@@ -42,15 +42,16 @@ class BayesianLista(ProbabilisticRegressor):
         The number of thresholdings.
     settings : "calibrated" or "published"
         `"calibrated"` works in unit scale, starts from (and centres the prior on) a tuned ridge iteration, and learns
-        the noise. It holds out every sixth pair, to undo any epoch that harms and to fit a posterior last layer.
+        the noise above a floor. It holds out a sixth of the pairs, to undo harmful epochs and to fit the last layer.
         `"published"` is the authors' method on the data as given: ISTA's start, threshold 0.1, prior and noise
         variances of 1.2, and a predictive distribution that holds the weights' uncertainty alone and is overconfident.
     epochs : int, optional
         Passes of `fit`: 10 by default, and 1,000 for `"published"`.
     batch_size : int
-        The most pairs in one assumed-density step; 1 is the paper's update exactly. Early batches are smaller.
+        The most pairs in one assumed-density step; the paper takes one. Early batches are smaller.
     fast_forward : bool
         Epoch `e` moves the posterior by about `1 / e`, so one pass counts for `e // 10` epochs: 1,000 take 64 passes.
+        The result is close to that of 1,000 real passes, but not the same.
     random_state : int, RandomState or None
         Orders the pairs.
 

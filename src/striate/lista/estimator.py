@@ -47,7 +47,7 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Estimate the coefficients, shape `(n, D)`, behind observations `X`, shape `(n, K)`."""
         estimate = np.concatenate([self._predict(rows) for rows in self._blocks(X)])
-        return (estimate * self.coefficient_scale_)[self._target_index]
+        return (_finite(estimate) * self.coefficient_scale_)[self._target_index]
 
     def save(self, path: PathLike) -> None:
         """Write the settings and the fitted state to a versioned `.npz` file that holds no pickle."""
@@ -124,7 +124,7 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         self.observation_scale_, self.coefficient_scale_ = self._scales(observations, coefficients)
         observations, coefficients = observations / self.observation_scale_, coefficients / self.coefficient_scale_
         if design is None:
-            return _estimate_design(observations, coefficients), observations, coefficients
+            return estimate_design(observations, coefficients), observations, coefficients
         return design * (self.coefficient_scale_ / self.observation_scale_), observations, coefficients
 
     def _checked_pairs(self, X: ArrayLike, y: ArrayLike, *, reset: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -158,15 +158,19 @@ class ProbabilisticRegressor(SparseRegressor):
 
     def _joined(self, blocks: list[SpikeAndSlab]) -> SpikeAndSlab:
         parts = zip(*((block.log_odds, block.slab_mean, block.slab_variance) for block in blocks), strict=True)
-        return SpikeAndSlab.from_log_odds(*map(np.concatenate, parts)).scaled(self.coefficient_scale_)[
-            self._target_index
-        ]
+        belief = SpikeAndSlab.from_log_odds(*(_finite(np.concatenate(part)) for part in parts))
+        return belief.scaled(self.coefficient_scale_)[self._target_index]
 
 
 def draw_seed(random_state: int | np.random.RandomState | None) -> int:
     """A seed from scikit-learn's `random_state`. None takes fresh entropy, leaving NumPy's global generator alone."""
     source = np.random.RandomState() if random_state is None else check_random_state(random_state)
     return int(source.randint(2**31 - 1))
+
+
+def estimate_design(observations: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """Least squares, ignoring the directions in which the coefficients barely vary and noise would dominate."""
+    return np.linalg.lstsq(coefficients, observations, rcond=1e-3)[0].T
 
 
 @contextmanager
@@ -177,13 +181,14 @@ def _as_input_error() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
+def _finite(prediction: np.ndarray) -> np.ndarray:
+    if not np.isfinite(prediction).all():
+        raise FloatingPointError("the prediction overflowed: the observations, or the depth, are far too large")
+    return prediction
+
+
 def _typical_size(array: np.ndarray) -> float:
     """The root mean square of the non-zeros, without overflow."""
     values = array[array != 0]
     peak = np.abs(values).max()
     return float(peak * np.sqrt(np.mean((values / peak) ** 2)))
-
-
-def _estimate_design(observations: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """Least squares, ignoring the directions in which the coefficients barely vary and noise would dominate."""
-    return np.linalg.lstsq(coefficients, observations, rcond=1e-3)[0].T

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import ArrayLike
 
 from striate.lista.descent import descend
-from striate.lista.estimator import COUNT, ProbabilisticRegressor, draw_seed
-from striate.lista.prior import LinearModel, fit_linear_model
+from striate.lista.estimator import COUNT, ProbabilisticRegressor, draw_seed, estimate_design
+from striate.lista.prior import LinearModel, fit_linear_model, noise_variance
 from striate.lista.spike_and_slab import SpikeAndSlab
 from striate.lista.vamp import initial_corrections, recalibrated, unrolled_vamp
 
@@ -58,12 +58,9 @@ class PosteriorLista(ProbabilisticRegressor):
 
     def _fit(self, design: np.ndarray, observations: np.ndarray, coefficients: np.ndarray) -> None:
         rng = np.random.default_rng(draw_seed(self.random_state))
-        # A prior flatters the pairs that it came from, so each fold is scored under the other folds' prior.
-        folds = []
-        for rows in np.array_split(rng.permutation(len(observations)), _FOLDS):
-            others = (np.delete(part, rows, axis=0) for part in (observations, coefficients))
-            folds.append((rows, _tensors(fit_linear_model(design, *others), torch.float32)))
-        turns = itertools.cycle(folds)
+        folds = np.array_split(rng.permutation(len(observations)), _FOLDS)
+        models = [self._model_without(rows, design, observations, coefficients) for rows in folds]
+        turns = itertools.cycle(zip(folds, (_tensors(model, torch.float32) for model in models), strict=True))
         corrections, calibration = initial_corrections(self.depth), torch.zeros(4, dtype=torch.float32)
 
         def loss() -> torch.Tensor:
@@ -75,8 +72,23 @@ class PosteriorLista(ProbabilisticRegressor):
         for _ in descend(loss, [(corrections, _LEARNING_RATE), (calibration, _LEARNING_RATE)], self.steps):
             pass
         self.corrections_, self.calibration_ = (part.detach().double().numpy() for part in (corrections, calibration))
-        for name, array in fit_linear_model(design, observations, coefficients)._asdict().items():
+        final = fit_linear_model(design, observations, coefficients)
+        if self.design is None:
+            final = final._replace(noise_variance=np.asarray(np.mean([model.noise_variance for model in models])))
+        for name, array in final._asdict().items():
             setattr(self, f"{name}_", array)
+
+    def _model_without(
+        self, rows: np.ndarray, design: np.ndarray, observations: np.ndarray, coefficients: np.ndarray
+    ) -> LinearModel:
+        """A model flatters the pairs that it came from, so each fold is scored under that of the other folds."""
+        others = np.delete(observations, rows, axis=0), np.delete(coefficients, rows, axis=0)
+        if self.design is not None:
+            return fit_linear_model(design, *others)
+        # The error of an estimated design acts as noise, and only other pairs reveal it.
+        design = estimate_design(*others)
+        noise = noise_variance(design, observations[rows], coefficients[rows])
+        return fit_linear_model(design, *others)._replace(noise_variance=np.asarray(noise))
 
     def _belief(self, observations: np.ndarray) -> SpikeAndSlab:
         model = _tensors(LinearModel(*(getattr(self, f"{name}_") for name in LinearModel._fields)), torch.float64)

@@ -73,9 +73,8 @@ def update(weights: Weights, batch: Batch, repeats: int = 1) -> tuple[Weights, E
     evidence = gather_evidence(weights, batch)
     deviation = weights.variance.sqrt()
     # A weight whose evidence overflowed stays as it is.
-    step = deviation * (repeats * deviation * evidence.slope).nan_to_num(0.0, 0.0, 0.0).clip(
-        -_LARGEST_STEP, _LARGEST_STEP
-    )
+    deviations_moved = (repeats * deviation * evidence.slope).nan_to_num(0.0, 0.0, 0.0)
+    step = deviation * deviations_moved.clip(-_LARGEST_STEP, _LARGEST_STEP)
     factor = (1 - repeats * weights.variance * evidence.curvature).nan_to_num(1.0).clip(*_VARIANCE_FACTORS)
     variance = weights.variance * factor
     for _ in range(_MOST_SHORTENINGS):

@@ -1,0 +1,47 @@
+"""Time the estimators of `striate.lista` on the paper's synthetic problem: `python benchmarks/lista.py`."""
+
+import time
+from functools import partial
+
+import numpy as np
+import torch
+
+from striate.lista import BayesianLista, Lista, PosteriorLista, make_problem
+from striate.lista.probabilistic_backprop import Batch, Weights, log_normaliser, update
+
+
+def median_seconds(run, repeats):
+    run()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return np.median(times)
+
+
+def gradient_by_autograd(weights, batch):
+    leaves = Weights(*(part.detach().requires_grad_() for part in weights))
+    torch.autograd.grad(log_normaliser(leaves, batch), leaves)
+
+
+def main():
+    design, observations, coefficients = make_problem(1000, random_state=0)
+    print(f"K = 50, D = 100, 1,000 pairs, {torch.get_num_threads()} torch thread(s)")
+
+    model = BayesianLista(design, 4, settings="published", epochs=10, random_state=0).fit(observations, coefficients)
+    weights = Weights(torch.tensor(model.weight_mean_), torch.tensor(model.weight_variance_))
+    for name, step, pairs in (("autograd", gradient_by_autograd, 1), ("update", update, 1), ("update", update, 100)):
+        batch = Batch(torch.tensor(observations[:pairs]), torch.tensor(coefficients[:pairs]), 0.1, 4, 6.0, 6.0)
+        milliseconds = 1e3 * median_seconds(partial(step, weights, batch), 100) / pairs
+        print(f"{name}, depth 4, batch of {pairs}: {milliseconds:.3f} ms a sample")
+
+    for estimator in (PosteriorLista, BayesianLista, Lista):
+        model = estimator(design, 20, random_state=0)
+        fit = median_seconds(partial(model.fit, observations, coefficients), 3)
+        predict = median_seconds(partial(model.predict, observations), 5)
+        print(f"{estimator.__name__}, depth 20: fit {fit:.1f} s, predict {predict * 1e3:.0f} ms")
+
+
+if __name__ == "__main__":
+    main()
