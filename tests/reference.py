@@ -33,7 +33,9 @@ class Case:
     def random(cls, shape, atom_shape, count=3, channels=0, seed=0, penalty=0.3, **options):
         rng, last = np.random.default_rng(seed), (channels,) if channels else ()
         atoms = rng.standard_normal((count, *atom_shape, *last))
-        return cls(rng.standard_normal((*shape, *last)), atoms / np.sqrt(atoms[0].size), penalty, bool(channels), options)
+        return cls(
+            rng.standard_normal((*shape, *last)), atoms / np.sqrt(atoms[0].size), penalty, bool(channels), options
+        )
 
     @property
     def dictionary(self):

@@ -1,6 +1,8 @@
 """Defaults that the library and the command line share. Importing this loads nothing else."""
 
-TOL = 0.005
+TOL = 0.002
 MAX_ITER = 20_000
 LEARNING_STEPS = 400
 LEARNING_BATCH = 4
+COMPARISON_TOL = 0.02
+SWEEP_IMAGES = 12

@@ -3,10 +3,10 @@
 import itertools
 import math
 import numbers
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
-import scipy.fft
 from numpy.typing import ArrayLike
 
 from striate.dictionary import Dictionary
@@ -72,31 +72,42 @@ def log_gabor(
     )
 
 
-def log_envelope(
-    samples: int, frequency: float, orientation_deg: float, bandwidth_deg: float, spread: float
-) -> np.ndarray:
-    """The logarithm of the one-lobed envelope, up to a constant, on a square grid in the FFT's order."""
-    down, right = np.ix_(np.fft.fftfreq(samples), np.fft.fftfreq(samples))
-    radius = np.hypot(down, right)
-    inside = (radius > 0) & (radius < 0.5)
-    radius = np.where(inside, radius, 0.25)
-    angle, sigma = math.radians(orientation_deg), math.radians(bandwidth_deg) / HALF_WIDTH_PER_SIGMA
-    across_stripes = (down * math.cos(angle) + right * math.sin(angle)) / radius
-    radial = np.log(-np.expm1((radius - 0.5) / _NYQUIST_TAPER) / radius) - np.log(radius / frequency) ** 2 / 2 / spread**2
-    return np.where(inside, radial + (across_stripes - 1) / sigma**2, -np.inf)
-
-
 def analytic_atom(
-    shape: tuple[int, int], samples: int, frequency: float, orientation_deg: float, bandwidth_deg: float, spread: float
+    shape: tuple[int, int],
+    samples: int,
+    frequency: float,
+    orientation_deg: float,
+    bandwidth_deg: float,
+    spread: float,
+    offset: tuple[float, float] = (0, 0),
 ) -> np.ndarray:
-    """The windowed complex filter, of zero mean, whose real part is the even atom and imaginary part the odd one."""
-    exponent = log_envelope(samples, frequency, orientation_deg, bandwidth_deg, spread)
-    whole = scipy.fft.ifft2(np.exp(exponent - exponent.max()))
-    rows, columns = np.ix_(*(np.arange(side) - side // 2 for side in shape))
-    distance = np.minimum(np.hypot(rows / (shape[0] / 2), columns / (shape[1] / 2)), 1)
+    """The complex filter of zero mean whose real part is the even atom, and whose imaginary part is the odd one.
+
+    The envelope is sampled on a square grid of this many `samples`. `offset` moves the filter with its window.
+    """
+    inside, down, right, log_radius, log_gain = _frequency_grid(samples)
+    angle, sigma = math.radians(orientation_deg), math.radians(bandwidth_deg) / HALF_WIDTH_PER_SIGMA
+    across_stripes = down * math.cos(angle) + right * math.sin(angle)
+    exponent = log_gain - ((log_radius - math.log(frequency)) / spread) ** 2 / 2 + across_stripes / sigma**2
+    envelope = np.zeros((samples, samples))
+    envelope[inside] = np.exp(np.maximum(exponent - exponent.max(), -60))
+
+    rows, columns = (np.arange(side) - side // 2 - shift for side, shift in zip(shape, offset, strict=True))
+    row_waves, column_waves = (np.exp(2j * np.pi * np.outer(at, np.fft.fftfreq(samples))) for at in (rows, columns))
+    atom = row_waves @ envelope @ column_waves.T / samples**2
+    distance = np.minimum(np.hypot(rows[:, None] / (shape[0] / 2), columns / (shape[1] / 2)), 1)
     window = np.cbrt((1 + np.cos(np.pi * distance)) / 2)
-    atom = whole[rows, columns]
-    return window * (atom - (window * atom).sum() / window.sum())
+    return window * (atom - (window * atom).sum() / (window.sum() or 1))
+
+
+@lru_cache(maxsize=4)
+def _frequency_grid(samples: int) -> tuple[np.ndarray, ...]:
+    """Where `0 < f < 0.5`; and there, each frequency's direction, `ln f`, and the logarithm of the taper over `f`."""
+    down, right = np.meshgrid(np.fft.fftfreq(samples), np.fft.fftfreq(samples), indexing="ij")
+    inside = (np.hypot(down, right) > 0) & (np.hypot(down, right) < 0.5)
+    radius = np.hypot(down, right)[inside]
+    gain = -np.expm1((radius - 0.5) / _NYQUIST_TAPER) / radius
+    return inside, down[inside] / radius, right[inside] / radius, np.log(radius), np.log(gain)
 
 
 def _values(values: ArrayLike, name: str, at_most: float | None = None) -> np.ndarray:

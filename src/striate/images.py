@@ -69,7 +69,9 @@ def to_grey(image: np.ndarray) -> np.ndarray:
     """Luma, in the image's own type."""
     if image.ndim == 2:
         return image
-    luma = sum(weight * image[..., channel].astype(np.result_type(image, np.float32)) for channel, weight in enumerate(_LUMA))
+    luma = sum(
+        weight * image[..., channel].astype(np.result_type(image, np.float32)) for channel, weight in enumerate(_LUMA)
+    )
     return np.asarray(luma if image.dtype.kind == "f" else np.rint(luma), image.dtype)
 
 
@@ -142,6 +144,6 @@ def _at_depth(signal: np.ndarray, source: np.dtype, suffix: str) -> np.ndarray:
         span = f"{signal.min():.3g} to {signal.max():.3g}"
         raise InputError(f"values from {span} would be clipped to [0, 1] in {suffix}; write .tif or .npy")
     deep = np.dtype(np.uint16 if source.itemsize > 1 and suffix == ".png" else np.uint8)
-    limits = np.iinfo(source if tiff and source.kind in "iu" and source.itemsize <= 4 else deep)
+    limits = np.iinfo((source if tiff and source.kind in "iu" and source.itemsize <= 4 else deep).name)
     scaled = np.multiply(signal, limits.max, dtype=np.result_type(signal, limits.dtype))
     return np.rint(scaled, out=scaled).clip(limits.min, limits.max, out=scaled).astype(limits.dtype)

@@ -68,7 +68,11 @@ def atom_mosaic(dictionary: Dictionary, columns: int | None = None) -> np.ndarra
     columns = columns or math.ceil(math.sqrt(len(atoms)))
     pads = [(0, -len(atoms) % columns), (0, 1), (0, 1), (0, 0)]
     cells = np.pad(0.5 + 0.5 * atoms / np.where(peaks > 0, peaks, 1), pads, constant_values=1)
-    mosaic = cells.reshape(-1, columns, *cells.shape[1:]).swapaxes(1, 2).reshape(-1, columns * cells.shape[2], cells.shape[3])
+    mosaic = (
+        cells.reshape(-1, columns, *cells.shape[1:])
+        .swapaxes(1, 2)
+        .reshape(-1, columns * cells.shape[2], cells.shape[3])
+    )
     return np.broadcast_to(mosaic, (*mosaic.shape[:2], 3))[:-1, :-1]
 
 

@@ -98,7 +98,7 @@ def as_preprocessing(choice: Preprocessing | str | None) -> Preprocessing | None
 
 
 def to_fields(preprocessing: Preprocessing | None) -> dict[str, Any] | None:
-    return preprocessing and {"name": preprocessing.name, **asdict(preprocessing)}
+    return {"name": preprocessing.name, **asdict(preprocessing)} if preprocessing else None
 
 
 def from_fields(fields: dict[str, Any] | None) -> Preprocessing | None:

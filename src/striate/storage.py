@@ -1,5 +1,6 @@
 """Files that appear atomically, and the versioned, pickle-free archive behind every stored object."""
 
+import hashlib
 import json
 import math
 import os
@@ -31,13 +32,18 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     if target.is_dir():
         raise InputError(f"{target} is a folder; give the name of a file to write")
     target.parent.mkdir(parents=True, exist_ok=True)
-    # The suffix stays, because writers choose their format by it.
-    partial = target.with_name(f".partial-{secrets.token_hex(6)}{target.suffix}")
+    # Without the suffix, what a killed process leaves cannot pass for a result.
+    partial = target.with_name(f".partial-{secrets.token_hex(6)}")
     try:
         yield partial
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def hash_file(path: PathLike) -> str:
+    with Path(path).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -16,7 +16,9 @@ SHAPES = [
 ]
 
 
-@pytest.fixture(params=[(*shapes, dtype, periodic) for shapes in SHAPES for dtype in "fd" for periodic in (False, True)])
+@pytest.fixture(
+    params=[(*shapes, dtype, periodic) for shapes in SHAPES for dtype in "fd" for periodic in (False, True)]
+)
 def setting(request):
     atom_shape, shape, dtype, periodic = request.param
     rng = np.random.default_rng(0)

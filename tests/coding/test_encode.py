@@ -15,8 +15,7 @@ SOLVERS = ["working-set", "admm"]
 CASE = Case.random((20, 23), (5, 4), count=4)
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
-def test_agrees_with_sporco_at_convergence(photo, solver):
+def test_agrees_with_sporco_at_convergence(photo):
     with warnings.catch_warnings(action="ignore"):
         from sporco import signal, util
         from sporco.admm.cbpdn import ConvBPDN
@@ -26,10 +25,11 @@ def test_agrees_with_sporco_at_convergence(photo, solver):
         theirs = ConvBPDN(atoms.astype(float), detail, 0.05, ConvBPDN.Options(options), dimK=0).solve().squeeze()
     theirs = np.roll(theirs.transpose(2, 0, 1), 4, axis=(1, 2))
     case = Case(detail, Dictionary.from_sporco(atoms).atoms, 0.05, options={"boundary": "periodic"})
-    code, best = case.encode(tol=3e-4, solver=solver), case.objective(theirs)
-    assert code.objective == pytest.approx(best, rel=1e-4)
-    assert code.certificate.dual <= best
-    assert code.nnz == pytest.approx(np.count_nonzero(theirs), rel=0.03)
+    for solver in SOLVERS:
+        code, best = case.encode(tol=3e-4, solver=solver), case.objective(theirs)
+        assert code.objective == pytest.approx(best, rel=1e-4)
+        assert code.certificate.dual <= best
+        assert code.nnz == pytest.approx(np.count_nonzero(theirs), rel=0.03)
 
 
 @pytest.mark.parametrize("preset", ["natural", "heterogeneous-learned"])
@@ -127,7 +127,9 @@ def test_any_layout_and_type_gives_the_same_code_and_changes_nothing(photo, smal
 
 def test_channels_may_lie_on_any_axis():
     case = Case.random((9, 11), (4, 3), channels=2)
-    first = encode(np.moveaxis(case.signal, -1, 0), Dictionary(np.moveaxis(case.atoms, -1, 1), channel_axis=1), penalty=0.3)
+    first = encode(
+        np.moveaxis(case.signal, -1, 0), Dictionary(np.moveaxis(case.atoms, -1, 1), channel_axis=1), penalty=0.3
+    )
     np.testing.assert_array_equal(first.to_dense(), case.encode().to_dense())
     np.testing.assert_array_equal(np.moveaxis(first.reconstruct(), 0, -1), case.encode().reconstruct())
 
@@ -185,7 +187,9 @@ def test_bad_input_is_explained(changes, message):
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_non_finite_state_raises(solver):
     with np.errstate(all="ignore"), pytest.raises(FloatingPointError, match="overflowed"):
-        encode(CASE.signal.astype("f"), CASE.dictionary, penalty=0.3, solver=solver, start=np.full(CASE.dense_shape, 1e300))
+        encode(
+            CASE.signal.astype("f"), CASE.dictionary, penalty=0.3, solver=solver, start=np.full(CASE.dense_shape, 1e300)
+        )
 
 
 def test_torch_tensors_are_accepted():

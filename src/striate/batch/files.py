@@ -27,7 +27,7 @@ from striate.coding.solve import Callback
 from striate.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.errors import ForeignFileError, InputError
 from striate.images import find_signals, is_array_file, match_colours, read_array, read_image
-from striate.storage import PathLike, write_text
+from striate.storage import PathLike, hash_file, write_text
 
 TABLE_NAME = "summary.csv"
 
@@ -117,7 +117,7 @@ def source_of(code: Path) -> Path | None:
     """The file that a stored code was made from, if it is still where it was, unchanged."""
     note = Code.read_note(code) or {}
     source = code.parent / note.get("source", "")
-    return source if source.is_file() and _hash_file(source) == note.get("source_sha256") else None
+    return source if source.is_file() and hash_file(source) == note.get("source_sha256") else None
 
 
 @dataclass(frozen=True)
@@ -165,10 +165,12 @@ class _Coder:
         options = asdict(replace(self.settings, weights=None))
         digest = hashlib.sha256(json.dumps([options, self.keep_maps, [b.fingerprint for b in banks]]).encode())
         for array in map(np.asarray, (self.mask, self.settings.weights)):
-            digest.update(b"none" if array.dtype == object else repr((array.shape, array.dtype)).encode() + array.tobytes())
+            digest.update(
+                b"none" if array.dtype == object else repr((array.shape, array.dtype)).encode() + array.tobytes()
+            )
         return {
             "source": os.path.relpath(task.source, task.target.parent),
-            "source_sha256": _hash_file(task.source),
+            "source_sha256": hash_file(task.source),
             "settings_sha256": digest.hexdigest(),
         }
 
@@ -219,11 +221,6 @@ def _name_codes(found: list[tuple[Path, Path]]) -> list[tuple[Path, Path]]:
         uses = Counter(str(name).casefold() for name in names)  # many file systems ignore case
         names = [Path(rename(n)) if uses[str(name).casefold()] > 1 else name for n, name in enumerate(names)]
     return [(path, name) for (path, _), name in zip(found, names, strict=True)]
-
-
-def _hash_file(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _require_own_table(path: Path) -> None:

@@ -13,7 +13,8 @@ from typing import Any, Self, TypeVar
 from striate.errors import InputError, require_extra
 from striate.threads import count_cores
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Work = Callable[[list[Item], int], list[Result]]  # a chunk of items and a number of threads -> one result an item
 
 _SECONDS_BEFORE_PROCESSES = 0.7  # about what they take to start

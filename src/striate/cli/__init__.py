@@ -7,7 +7,7 @@ import warnings
 import typer
 
 from striate import __version__
-from striate.cli import decode, dictionary, encode, learn, reproduce, show
+from striate.cli import compare, decode, dictionary, encode, learn, reproduce, reproduce_more, show
 from striate.cli.console import say
 from striate.errors import InputError, MissingExtraError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (encode.encode, decode.decode, show.show, learn.learn):
+for command in (encode.encode, decode.decode, show.show, learn.learn, compare.compare):
     app.command()(command)
 app.add_typer(dictionary.app, name="dictionary")
 app.add_typer(reproduce.app, name="reproduce")
@@ -33,7 +33,7 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we report what its decoders reject
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app()
     except (InputError, MissingExtraError, OSError, FloatingPointError, MemoryError) as error:

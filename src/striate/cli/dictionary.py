@@ -57,7 +57,9 @@ def build(
 def import_sporco(
     source: Annotated[Path, typer.Argument(help="An .npy or .npz array in SPORCO's layout, atoms last.")],
     output: Output,
-    key: Annotated[str | None, typer.Option(help="The array to take from an .npz. [default: D, or the only one]")] = None,
+    key: Annotated[
+        str | None, typer.Option(help="The array to take from an .npz. [default: D, or the only one]")
+    ] = None,
     spatial_dims: Annotated[int | None, typer.Option(help="SPORCO's dimN. [default: 2]")] = None,
     preprocessing: Preprocessing = options.Preprocess.highpass,
     penalty: Penalty = 0.05,

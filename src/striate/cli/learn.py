@@ -15,11 +15,13 @@ from striate.errors import InputError
 def learn(
     inputs: options.Inputs,
     output: Annotated[Path, typer.Option("--output", "-o", help="The dictionary's file, .npz.")],
-    start: Annotated[str | None, typer.Option(help="A preset or a file to start from. [default: natural]")] = None,
+    start: Annotated[str | None, typer.Option(help="A preset or a file to start from. [default: log-Gabor]")] = None,
     random: Annotated[
         str | None, typer.Option(metavar="SHAPE", help="Start from random atoms, such as 64x8x8, and a high-pass.")
     ] = None,
-    channels: Annotated[int | None, typer.Option(help="Give random atoms a last axis of channels; 3 for colour.")] = None,
+    channels: Annotated[
+        int | None, typer.Option(help="Give random atoms a last axis of channels; 3 for colour.")
+    ] = None,
     penalty: options.Penalty = None,
     preprocessing: options.Preprocessing = None,
     steps: Annotated[int, typer.Option(help="More gives better atoms.")] = LEARNING_STEPS,
@@ -34,7 +36,7 @@ def learn(
 ) -> None:
     """Learn a dictionary. A stopped run resumes from OUTPUT.checkpoint."""
     from striate.images import find_signals
-    from striate.learning.learn import learn_dictionary, random_dictionary
+    from striate.learning.learn import default_start, learn_dictionary, random_dictionary
 
     if (start and random) or (channels and not random):
         raise InputError("give either --start, or --random with or without --channels")
@@ -45,7 +47,7 @@ def learn(
         choice = (preprocessing or options.Preprocess.highpass).value
         bank = random_dictionary(shape, seed=seed, channel_axis=channels and -1, preprocessing=choice, penalty=0.05)
     else:
-        bank = options.load_dictionary(start or "natural", preprocessing)
+        bank = options.load_dictionary(start or default_start(), preprocessing)
     files = [path for path, _ in find_signals(inputs)]
     options.protect_inputs(output, start, *files)
     if output.is_dir():

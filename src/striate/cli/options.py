@@ -35,13 +35,15 @@ Nonnegative = Annotated[bool, typer.Option("--nonnegative", help="Allow no negat
 Workers = Annotated[int | None, typer.Option(help="The cores to use. [default: all]")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Device = Annotated[str | None, typer.Option(help="Run ADMM on this torch device, such as cuda.")]
+Results = Annotated[Path, typer.Option("--output", "-o", help="Folder for the results. An interrupted run resumes.")]
+Redraw = Annotated[bool, typer.Option("--redraw", help="Only redraw the report of the finished run in the folder.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 
 
-def load_dictionary(source: str, preprocessing: Preprocess | None) -> "Dictionary":
-    from striate.dictionary import Dictionary
+def load_dictionary(source: "str | Dictionary", preprocessing: Preprocess | None) -> "Dictionary":
+    from striate.dictionary import as_dictionary
 
-    bank = Dictionary.load(source)
+    bank = as_dictionary(source)
     return bank if preprocessing is None else bank.replace(preprocessing=preprocessing.value)
 
 

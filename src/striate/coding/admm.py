@@ -12,6 +12,7 @@ no coefficients. Problems that share their atoms and shape are solved side by si
 import math
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -22,8 +23,8 @@ from striate.threads import Team
 
 RELAXATION = 1.8
 ITERATIONS_A_ROUND = 10
-RHO_SCALE = 1.0  # rho is this many limits over the mean non-zero
-FILL_POWER = 1.0
+RHO_SCALE = 3.0  # rho is this many limits over the mean non-zero
+FILL_POWER = 5.0  # the squared norm of the fill's atom
 _GROUPS = 16  # partial sums of a fixed number, so that results do not depend on the threads
 _FORBIDDEN = 1e18
 
@@ -40,6 +41,14 @@ def admm_bytes(problem: Problem) -> int:
 
 class Admm:
     name = "admm"
+    # The state, each with a first axis of problems:
+    _z: Array
+    _fill: Array  # its z: the fill itself where the signal is unknown, and its multiplier elsewhere
+    _code_spectrum: Array  # of D y
+    _z_spectrum: Array  # of D z
+    _dual: Array
+    _lower: np.ndarray
+    _rho: np.ndarray
 
     def __init__(self, problems: list[Problem], starts: list[Sparse], backend: Backend, team: Team) -> None:
         self.iterations = 0
@@ -50,7 +59,7 @@ class Admm:
             size if first.periodic or side == 1 else scipy.fft.next_fast_len(size + side // 2, real=True)
             for size, side in zip(first.shape, first.atoms.shape[2:], strict=True)
         )
-        self._inner = (..., *(slice(size) for size in first.shape))
+        self._inner: Any = (..., *(slice(size) for size in first.shape))
         self._axes = tuple(axis for axis in (-3, -2, -1) if self._grid[axis] > 1) or (-1,)
         step = max(1, backend.block_bytes // (len(problems) * math.prod(self._grid) * self._dtype.itemsize))
         self._blocks = [slice(k, k + step) for k in range(0, count, step)]
@@ -66,8 +75,8 @@ class Admm:
             ones = np.ones((1, *first.shape))
             self._weights = self._embed([ones if p.weights is None else p.weights for p in problems], _FORBIDDEN)
         if padded or any(problem.mask is not None for problem in problems):
-            ones = np.ones(first.signal.shape)
-            self._known = self._embed([ones if p.mask is None else p.mask for p in problems], 0)
+            whole = np.ones(first.signal.shape)
+            self._known = self._embed([whole if p.mask is None else p.mask for p in problems], 0)
         self._begin(starts)
 
     def certify(self) -> list[Bounds]:
@@ -147,10 +156,12 @@ class Admm:
         self._rho_array = self._send(self._rho.reshape(-1, 1, 1, 1, 1))
         self._lower = np.zeros(len(starts))
         self._code_spectrum = xp.zeros_like(self._signal_spectrum)
-        if any(len(start.index) for start in starts):
+        if any(len(start.indices) for start in starts):
             for which, (index, values) in enumerate(starts):
                 places = tuple(map(self._backend.send, np.unravel_index(index, (count, *self._shape))))
-                self._z[which][places] = self._send(values + np.sign(values) * self._problems[which].limits_at(index) / self._rho[which])
+                self._z[which][places] = self._send(
+                    values + np.sign(values) * self._problems[which].limits_at(index) / self._rho[which]
+                )
             self._code_spectrum = self._gather(
                 lambda b: self._convolve(b, self._shrink(self._z[:, b], self._block_limits(b) / self._rho_array))
             )
@@ -176,7 +187,7 @@ class Admm:
         spectra = []
         for block in self._blocks:
             wrapped = np.zeros((*atoms[block].shape[:2], *self._grid), self._dtype)
-            np.add.at(wrapped, (slice(None), slice(None), *places), atoms[block])
+            np.add.at(wrapped.transpose(2, 3, 4, 0, 1), places, atoms[block].transpose(2, 3, 4, 0, 1))
             spectra.append(self._forward(self._send(wrapped)))
         return self._xp.concatenate(spectra)
 
@@ -251,6 +262,5 @@ class Admm:
 
 
 def _first_rho(problem: Problem, start: Sparse) -> float:
-    size = np.abs(start.values).mean() if len(start.values) else FIRST * problem.signal.std()
+    size = np.abs(start.values).mean() if len(start.values) else 0.3 * problem.signal.std()
     return RHO_SCALE * problem.typical_limit / max(float(size), 1e-6)
-FIRST=.1

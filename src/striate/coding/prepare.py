@@ -69,7 +69,9 @@ def as_weights(weights: ArrayLike | None, dense_shape: tuple[int, ...]) -> np.nd
         )
     if array.shape in ((), dense_shape[:1]):
         return array.reshape(-1, 1, 1, 1)
-    if array.ndim != len(dense_shape) or any(n not in (1, size) for n, size in zip(array.shape, dense_shape, strict=True)):
+    if array.ndim != len(dense_shape) or any(
+        n not in (1, size) for n, size in zip(array.shape, dense_shape, strict=True)
+    ):
         raise InputError(
             f"weights must be a number, one for each atom {dense_shape[:1]}, or one for each coefficient "
             f"{dense_shape} where any axis may be 1; got shape {array.shape}"
@@ -144,7 +146,7 @@ def assemble(
 ) -> Code:
     """The code in the user's units, its figures measured afresh on the user's own signal and atoms."""
     dictionary, detail, mask = prepared.dictionary, prepared.detail, prepared.mask
-    index = solution.code.index
+    index = solution.code.indices
     values = (solution.code.values * problem.gains(index)).astype(detail.dtype)
     dtype = np.result_type(detail, problem.signal)
     with Team(threads) as team:

@@ -18,7 +18,7 @@ from striate.kernels.layout import Triple
 class Sparse(NamedTuple):
     """Non-zero coefficients at increasing flat indices into `(K, *shape)`."""
 
-    index: np.ndarray
+    indices: np.ndarray
     values: np.ndarray
 
 
@@ -80,7 +80,7 @@ class Bounds(NamedTuple):
 
     primal: float
     dual: float
-    wrongly_empty: bool = False  # the code is zero, though some correlation exceeds its limit
+    unfinished: bool = False  # whatever the gap: say, the code is zero though a correlation exceeds its limit
 
 
 class Goal(NamedTuple):
@@ -95,9 +95,9 @@ class Goal(NamedTuple):
 
         Without the second, a signal that is mostly noise would pass with a code that misses its few events.
         """
-        primal, dual, wrongly_empty = bounds
+        primal, dual, unfinished = bounds
         stake = min(primal, max(self.empty - dual, self.rounding * primal / self.tol))
-        return primal - dual <= self.tol * stake and not wrongly_empty
+        return primal - dual <= self.tol * stake and not unfinished
 
 
 def dual_value(along_signal: float, energy: float, largest: float) -> float:

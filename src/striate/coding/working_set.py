@@ -30,9 +30,10 @@ STEPS_AN_ANCHOR, PATIENCE = 3, 6  # the first doubles after the second's rounds 
 FIRST_STEPS, MORE_STEPS, MOST_STEPS = 4.0, 1.4, 48  # rounds lengthen as the set settles
 BALANCE, BALANCE_GROWTH = 10.0, 0.12  # the dual's error that sigma aims at, over the anchor's move
 SIGMA_FACTORS = 0.9, 1.55  # the least and the most by which the balance changes it in a round
-LOW_SIGMA, LOW_SIGMA_GROWTH, LOW_SIGMA_END, HIGH_SIGMA = 0.55, 0.3, 5.5, 100.0  # in natural sigmas
+LOW_SIGMA, LOW_SIGMA_GROWTH, LOW_SIGMA_END, HIGH_SIGMA = 0.55, 0.3, 4.0, 100.0  # in natural sigmas
 REFIT_HOPE = 0.75  # the share of the noise that a refit may remove
 REPAIR_HOPE, REPAIR_BELOW = 0.15, 0.3  # the share of a violation that a repair may leave, and the largest worth one
+ROUGH_TOL, COOLING, MAX_COOLINGS = 0.1, 0.4, 4  # under this tol, last rounds cut sigma by this factor
 FAST_SCAN_MARGIN = 100  # the fast scan serves where `tol` is this many roundings
 
 
@@ -47,6 +48,8 @@ class Totals(NamedTuple):
 
 class WorkingSet:
     name = "working-set"
+    _primal: float
+    _sigma: float
 
     def __init__(self, problem: Problem, operator: Convolution, goal: Goal, start: Sparse) -> None:
         self.iterations = 0
@@ -56,12 +59,12 @@ class WorkingSet:
         self._testing_zero = self._tested_zero = False
         self._rounds, self._step, self._steps_an_anchor = 0, 1.0, STEPS_AN_ANCHOR
         self._best_excess, self._best_round = math.inf, 0
-        self._support, order = operator.locate(start.index)
+        self._support, order = operator.locate(start.indices)
         self._code = start.values[order]
         self._keep = np.ones(len(order), bool)
         self._dual = self._begin_warm(start) if len(order) else self._begin_cold()
         self._witness = self._dual  # the dual that the next scan tests
-        self._lower = self._noise = 0.0
+        self._lower, self._noise, self._coolings = 0.0, 0.0, 0
 
     def certify(self) -> list[Bounds]:
         problem, witness = self._problem, self._witness
@@ -77,7 +80,8 @@ class WorkingSet:
             code, primal = refit(problem, self._operator, self._support, self._code, self._dual)
             if primal < self._primal and self._goal.met(Bounds(primal, self._lower)):
                 self._code, self._primal = code, primal
-        return [Bounds(self._primal, self._lower, largest > 1 + problem.rounding and not self._code.any())]
+        wrongly_empty = largest > 1 + problem.rounding and not self._code.any()
+        return [Bounds(self._primal, self._lower, wrongly_empty or self._cool())]
 
     def advance(self, budget: int) -> None:
         entries = self._renew()
@@ -89,7 +93,7 @@ class WorkingSet:
         hopeless = self._primal >= self._goal.empty and self._lower >= self._goal.empty * (1 - self._goal.tol)
         if (hopeless or not totals.nonzeros) and not self._tested_zero:
             self._dual = self._witness = self._test_zero()
-        elif totals.nonzeros:
+        elif totals.nonzeros and not self._goal.met(Bounds(self._primal, self._lower)):
             self._adapt(totals)
             self._prepare_witness(entries)
 
@@ -128,7 +132,7 @@ class WorkingSet:
         problem = self._problem
         residual = problem.hide(problem.signal - self._operator.synthesise(self._support, self._code))
         magnitudes = np.abs(start.values, dtype=np.float64)
-        cost = float((problem.limits_at(start.index) * magnitudes).sum())
+        cost = float((problem.limits_at(start.indices) * magnitudes).sum())
         self._primal = 0.5 * dot(residual, residual) + cost
         self._sigma = WARM_SIGMA * _natural_sigma(Totals(cost, float(magnitudes.sum()), len(magnitudes), 0))
         residual /= max(1, self._preconditioner.typical_correlation(residual) / problem.typical_limit)
@@ -175,7 +179,9 @@ class WorkingSet:
 
             slope = dot(gradient, direction)
             trials = math.copysign(self._step, slope) * TRIAL_STEPS
-            operator.run(shares, probe, operator.layout, entries, np.array([*constants, *trials], dual.dtype), direction, sums)
+            operator.run(
+                shares, probe, operator.layout, entries, np.array([*constants, *trials], dual.dtype), direction, sums
+            )
             rises = np.abs(sums.sum(axis=0) + trials * dot(direction, direction))
             length = float(np.interp(abs(slope), [0, *rises], [0, *trials])) if slope else 0.0
             self._step = math.sqrt(self._step * abs(length)) or self._step
@@ -186,6 +192,21 @@ class WorkingSet:
         blend(gradient, 1.0, dual, -1.0)
         self._noise = 0.5 * dot(gradient, gradient)  # the objective's excess from an inexact dual
         return totals
+
+    def _cool(self) -> bool:
+        """Lower sigma for one more round if the gap is closed but the residual is still noisy.
+
+        At a small penalty the residual is a tiny part of the objective, so a small gap says little about the PSNR.
+        """
+        tol, energy = self._goal.tol, dot(self._dual, self._dual)
+        if tol >= ROUGH_TOL or self._noise <= 2 * tol * energy or self._coolings == MAX_COOLINGS:
+            return False
+        if not self._goal.met(Bounds(self._primal, self._lower)):
+            return False
+        self._sigma *= COOLING
+        self._chosen[:], self._keep = 0, self._code != 0  # or the noise would be fitted with new, tiny coefficients
+        self._coolings += 1
+        return True
 
     def _adapt(self, totals: Totals) -> None:
         excess = self._primal - self._lower

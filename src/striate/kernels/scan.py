@@ -44,7 +44,9 @@ def _transform(layout: Layout, table: ScanTable, window: np.ndarray, out: np.nda
 
 
 @subroutine
-def _correlate(table: ScanTable, window: np.ndarray, at: int, pitch: int, products: np.ndarray, out: np.ndarray) -> None:
+def _correlate(
+    table: ScanTable, window: np.ndarray, at: int, pitch: int, products: np.ndarray, out: np.ndarray
+) -> None:
     """Set `out`, `(rows, atoms, run)`, to the correlations of every atom at one band of a run of positions."""
     offsets, taps, to_rows, (terms, rows) = table.offsets, table.taps, table.to_rows, table.to_rows.shape
     run, row_size, tap = lanes(zero_run(taps)), len(out) // rows, 0

@@ -19,7 +19,7 @@ _MIN_SAVED_PRODUCTS = 16  # of each result; the transforms cost about that
 
 
 class ScanTable(NamedTuple):
-    """The window is cut into bands of `rows` rows, and each band becomes `terms` transformed rows (1 and 1 if plain)."""
+    """Each band of `rows` rows of the window becomes `terms` transformed rows; both are 1 in the plain form."""
 
     bands: int  # of each plane of the window
     to_terms: np.ndarray  # (terms, terms): from a window's rows

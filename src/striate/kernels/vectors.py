@@ -12,8 +12,8 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, register_model
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_AVX512 = "+avx512f" in _FEATURES
+_FEATURES = vars(config)["CPU_FEATURES"]
+_AVX512 = "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES)
 VECTOR_BYTES = 64 if _AVX512 else 32
 # Six runs of sums must fit the registers: 24 of 32 on AVX-512 and NEON, 12 of 16 on AVX2.
 RUN_BYTES = 256 if _AVX512 else 64

@@ -43,9 +43,14 @@ class Reservoir:
         self._seen += math.prod(sizes)
         for slot in np.flatnonzero(self._rng.random(self._slots) * self._seen < math.prod(sizes)).tolist():
             # Corners may fall outside and are pushed back in, or the edges would hardly ever be seen.
-            corners = [int(self._rng.integers(-(side // 2), size - side // 2)) for size, side in zip(sizes, self._shape, strict=True)]
+            corners = [
+                int(self._rng.integers(-(side // 2), size - side // 2))
+                for size, side in zip(sizes, self._shape, strict=True)
+            ]
             corners = [max(0, min(c, size - side)) for c, size, side in zip(corners, sizes, self._shape, strict=True)]
-            detail, mask, whole = signal.cut(tuple(slice(c, c + side) for c, side in zip(corners, self._shape, strict=True)))
+            detail, mask, whole = signal.cut(
+                tuple(slice(c, c + side) for c, side in zip(corners, self._shape, strict=True))
+            )
             self._crops[slot] = Crop(detail.copy(), None if mask is None else mask.copy(), whole)
 
     def crops(self) -> list[Crop]:

@@ -17,6 +17,7 @@ from striate.coding.settings import Settings
 from striate.defaults import LEARNING_BATCH, LEARNING_STEPS
 from striate.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.errors import InputError
+from striate.gabor import log_gabor
 from striate.learning import update
 from striate.learning.checkpoint import Checkpoint, Evaluation
 from striate.learning.crops import Crop, Reservoir, crop_shape, fingerprint, hold_out
@@ -25,7 +26,7 @@ from striate.storage import PathLike
 from striate.validation import whole_number
 
 # Rough codes give as good a gradient for far less time; the held-out objective needs better ones.
-TRAINING_TOL, HELD_OUT_TOL, _MAX_ITER = 0.5, 0.05, 200
+TRAINING_TOL, HELD_OUT_TOL, _MAX_ITER = 0.4, 0.05, 200
 _HELD_OUT_CROPS, _EVALUATIONS, _MAX_STEPS_A_CHECKPOINT = 6, 6, 200
 _MAX_RESERVOIR_SAMPLES = 2**25
 
@@ -38,7 +39,7 @@ class Fit:
 
 def learn_dictionary(
     signals: Signals,
-    start: DictionaryLike = "natural",
+    start: DictionaryLike | None = None,
     *,
     penalty: float | None = None,
     steps: int = LEARNING_STEPS,
@@ -61,6 +62,7 @@ def learn_dictionary(
     Args:
         signals: An iterable of arrays or files, of any sizes, or a folder. It is read once.
         start: A dictionary, a preset's name or a file; see also `random_dictionary` and `log_gabor`.
+            By default, 96 grey log-Gabor atoms of 12x12 at four scales, after a high-pass.
         penalty: By default, that of `start`.
         steps, batch: The budget: each step codes `batch` random crops.
         seed: With the same signals and settings it gives the same atoms, on any number of workers.
@@ -71,7 +73,7 @@ def learn_dictionary(
         progress: Called with the steps done and their total.
         on_bad_signal: Called with the error of a signal that cannot be used, which is skipped; by default it is raised.
     """
-    bank = as_dictionary(start)
+    bank = default_start() if start is None else as_dictionary(start)
     bank = bank.replace(penalty=resolve_penalty(penalty, bank))
     steps, batch = whole_number(steps, "steps", minimum=0), whole_number(batch, "batch")
     settings = Settings(bank.penalty, TRAINING_TOL, boundary, None, nonnegative, "auto", _MAX_ITER, device)
@@ -102,13 +104,19 @@ def learn_dictionary(
             state = update.step(state, evidence, number, steps)
             objectives.append(objective)
             if (number + 1) % interval == 0 or number + 1 == steps:
-                history.append(Evaluation(number + 1, float(np.mean(objectives)), code(state.atoms, held_out, HELD_OUT_TOL)[1]))
+                history.append(
+                    Evaluation(number + 1, float(np.mean(objectives)), code(state.atoms, held_out, HELD_OUT_TOL)[1])
+                )
                 objectives.clear()
                 if path:
                     Checkpoint(state, history).save(path, run.hexdigest())
             if progress:
                 progress(number + 1, steps)
     return Fit(bank.replace(atoms=bank.from_canonical(state.atoms).astype(bank.atoms.dtype)), history)
+
+
+def default_start() -> Dictionary:
+    return log_gabor(12, [20], 12, frequencies=[0.08, 0.14, 0.24, 0.38])
 
 
 def random_dictionary(shape: tuple[int, ...], *, seed: int = 0, **settings: Any) -> Dictionary:
@@ -121,7 +129,7 @@ def random_dictionary(shape: tuple[int, ...], *, seed: int = 0, **settings: Any)
 def _read(
     pool: Pool, bank: Dictionary, on_bad_signal: Callable[[InputError], None] | None, sources: Iterable[Source]
 ) -> Iterable[Crop]:
-    for result in pool.map(partial(_preprocess, bank), sources):
+    for result in pool.map(partial(_preprocess, bank), sources, chunk=2):
         if isinstance(result, Crop):
             yield result
         elif on_bad_signal:

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+IMAGE ?= src/striate/samples/astronaut.jpg
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test benchmark-setup
+
+demo: $(VENV)/core.installed
+	$(BIN)/striate encode "$(IMAGE)" -o demo
+	name=$$(basename "$(IMAGE)"); $(BIN)/striate show "demo/$${name%.*}.npz" -o "demo/$${name%.*}-picture.png"
+
+test: $(VENV)/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+benchmark-setup: $(VENV)/benchmark.installed
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/core.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/%.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch $@

@@ -1,0 +1,43 @@
+"""Which atoms a code uses, and how it trades accuracy for sparseness."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from striate.code import Code
+from striate.coding.encode import encode
+from striate.dictionary import DictionaryLike
+
+CUTOFFS = tuple(np.linspace(0.001, 0.5, 8).round(3).tolist())  # the paper's
+
+
+def atom_usage(code: Code) -> np.ndarray:
+    """The number of non-zeros of each atom, `(K,)`."""
+    return np.bincount(code.index // math.prod(code.dense_shape[1:]), minlength=len(code.dictionary))
+
+
+def band_sparseness(usage: ArrayLike, labels: ArrayLike, positions: int) -> dict[float, float]:
+    """For each value of a label, such as `bandwidth_deg`, the fraction of its atoms' coefficients that are zero."""
+    values, band = np.unique(labels, return_inverse=True)
+    zeros = 1 - np.bincount(band, np.asarray(usage, float)) / (np.bincount(band) * positions)
+    return dict(zip(values.tolist(), zeros.tolist(), strict=True))
+
+
+def pruning_curve(code: Code, cutoffs: Iterable[float] = CUTOFFS) -> tuple[np.ndarray, np.ndarray]:
+    """The PSNR of the preprocessed signal and the sparseness at each cut-off."""
+    features = code.without_maps()
+    psnr, sparseness = np.array([(p.psnr, p.sparseness) for p in map(features.prune, cutoffs)]).reshape(-1, 2).T
+    return psnr, sparseness
+
+
+def penalty_path(
+    signal: ArrayLike, dictionary: DictionaryLike, penalties: Iterable[float], **options: Any
+) -> Iterator[Code]:
+    """A code at each penalty, from the largest down, each starting from the last. `options` go to `encode`."""
+    code = None
+    for penalty in sorted(penalties, reverse=True):
+        code = encode(signal, dictionary, penalty=penalty, start=code, **options)
+        yield code

@@ -1,0 +1,20 @@
+#!/bin/sh
+# Make every preset. PHOTOS holds the 400 training and test images of BSDS500, none of which is in BSD68.
+# Usage: tools/make_presets.sh PHOTOS [OUTPUT]
+set -eu
+photos=$1 out=${2:-src/striate/presets} scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+paper="--preprocessing contrast --penalty 0.01"
+
+striate dictionary build --orientations 72 --bandwidths 12 --grid atom $paper -o "$out/fixed.npz"
+striate dictionary build --orientations 12 --bandwidths 3,8.4,13.8,19.2,24.6,30 --grid atom $paper -o "$out/heterogeneous.npz"
+striate learn "$photos" --start "$out/fixed.npz" -o "$out/fixed-learned.npz"
+striate learn "$photos" --start "$out/heterogeneous.npz" -o "$out/heterogeneous-learned.npz"
+striate learn "$photos" --random 144x12x12 $paper -o "$out/scratch.npz"
+
+# A higher penalty gives cleaner atoms. A run of no steps then sets the penalty that they code with.
+striate dictionary build --bandwidths 12,30 --frequencies 0.06,0.12,0.22,0.38 --size 16 -o "$scratch/bank.npz"
+striate learn "$photos" --start "$scratch/bank.npz" --penalty 0.12 --steps 2500 -o "$scratch/grey.npz"
+striate learn "$photos" --start "$scratch/grey.npz" --penalty 0.04 --steps 0 -o "$out/natural.npz"
+striate learn "$photos" --random 128x12x12 --channels 3 --penalty 0.2 --steps 2000 -o "$scratch/colour.npz"
+striate learn "$photos" --start "$scratch/colour.npz" --penalty 0.06 --steps 0 -o "$out/natural-colour.npz"
