@@ -21,9 +21,9 @@ def propagation(steps: Rows, network: Rows) -> Figure:
         panel.set(xlabel="Value", ylabel="Density of non-zeros")
         panel.locator_params(axis="x", nbins=4)
     for column, colour in (("sampled_variance", COLOURS[5]), ("variance", COLOURS[1])):
-        axes[-1].semilogy(network.column("depth"), network.column(column), color=colour, marker="o", markersize=4)
+        axes[-1].plot(network.column("depth"), network.column(column), color=colour, marker="o", markersize=4)
     axes[-1].set_title("The whole network", fontsize="medium")
-    axes[-1].set(xlabel="Depth", ylabel="Summed output variance", xticks=[1, 5, 10, 15, 20])
+    axes[-1].set(xlabel="Depth", ylabel="Summed output variance", ylim=(0, None), xticks=[1, 5, 10, 15, 20])
     shared_legend(figure, axes)
     return figure
 
