@@ -26,11 +26,14 @@ from PIL import Image
 import striate
 
 
-def race(data, names, settings):
+SETTINGS = list(itertools.product(("contrast", "highpass"), (0.01, 0.05)))
+
+
+def race(data, names, settings, first_image=0):
     """Each case takes its own photograph. We are timed at the first tolerance that matches SPORCO's objective."""
     ratios = []
     for (name, (method, penalty)), path in zip(
-        itertools.product(names, settings), photographs(data / "kodak"), strict=False
+        itertools.product(names, settings), photographs(data / "kodak")[first_image:], strict=False
     ):
         signal, atoms = detail(grey(path, (256, 256)), method), load_atoms(name, data)
         theirs, maps = sporco_coding(signal, atoms, penalty, 100)
@@ -53,8 +56,7 @@ def race(data, names, settings):
 
 
 def large_dictionaries(data):
-    settings = list(itertools.product(("contrast", "highpass"), (0.01, 0.05)))
-    race(data, ("authors", "G:12x12x144", "heterogeneous", "fixed"), settings)
+    race(data, ("authors", "G:12x12x144", "heterogeneous", "fixed"), SETTINGS)
 
 
 def small_dictionaries(data):
@@ -84,11 +86,15 @@ def memory(data):
     tracemalloc.stop()
 
 
-def large_images(data):
+def large_colour_images(data):
+    large_images(data, "RGB")
+
+
+def large_images(data, mode="L"):
     """Mosaics of one photograph, so that every size has the same detail."""
     photo = striate.read_image(data / "kodak/kodim23.png")
     with tempfile.TemporaryDirectory() as scratch:
-        for mode, (height, width) in itertools.product(("L", "RGB"), [(16, 16), (1024, 1024), (3000, 4000)]):
+        for height, width in [(16, 16), (1024, 1024), (3000, 4000)]:
             mosaic = np.pad(photo, [(0, 3000), (0, 4000), (0, 0)], "symmetric")[:height, :width]
             Image.fromarray(mosaic).convert(mode).save(path := Path(scratch, f"{mode}{height}.bmp"))
             seconds, megabytes = run_command("encode", path, "-o", scratch, stdout=subprocess.DEVNULL)
@@ -126,5 +132,6 @@ def default_tolerance(data):
 
 
 if __name__ == "__main__":
-    parts = [large_dictionaries, small_dictionaries, admm_iteration, memory, large_images, start_up, default_tolerance]
+    parts = [large_dictionaries, small_dictionaries, admm_iteration, memory, start_up, default_tolerance]
+    parts += [large_images, large_colour_images]
     run_parts(__doc__, parts)

@@ -98,9 +98,7 @@ def race(count=16 if DEVICE != "cpu" else 1):
     )
     card = "the CPU" if DEVICE == "cpu" else torch.cuda.get_device_name(DEVICE)
     print(f"{card}: {peer.__name__} takes {theirs:.3f} s for 100 iterations; we match it in {budget}")
-    print(
-        f"alone: {alone:.3f} s, {theirs / alone:.1f}x; {count} at once: {together:.3f} s, {theirs / together:.1f}x"
-    )
+    print(f"alone: {alone:.3f} s, {theirs / alone:.1f}x; {count} at once: {together:.3f} s, {theirs / together:.1f}x")
 
 
 if __name__ == "__main__":

@@ -76,9 +76,7 @@ def presets_on_kodak(data):
         curve.append([(np.log(code.nnz), code.psnr) for code in striate.encode_many(files, bank, penalty=penalty)])
     (x0, y0), (x1, y1) = np.transpose(curve, (0, 2, 1))
     gains = psnr - (y0 + (np.log(nnz) - x0) * (y1 - y0) / (x1 - x0))
-    print(
-        f"over G:12x12x144 at equal non-zeros: {gains.mean():+.2f} dB ({gains.min():+.2f} to {gains.max():+.2f})"
-    )
+    print(f"over G:12x12x144 at equal non-zeros: {gains.mean():+.2f} dB ({gains.min():+.2f} to {gains.max():+.2f})")
 
 
 def collections(data):

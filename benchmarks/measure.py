@@ -41,7 +41,7 @@ def run_command(*arguments, **options):
         while True:
             try:
                 peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
-                status = process.wait(0.02)
+                status = process.wait(0.25)
                 break
             except (psutil.TimeoutExpired, psutil.NoSuchProcess):
                 continue

@@ -8,9 +8,9 @@ paper="--preprocessing contrast --penalty 0.01"
 
 striate dictionary build --orientations 72 --bandwidths 12 --grid atom $paper -o "$out/fixed.npz"
 striate dictionary build --orientations 12 --bandwidths 3,8.4,13.8,19.2,24.6,30 --grid atom $paper -o "$out/heterogeneous.npz"
-striate learn "$photos" --start "$out/fixed.npz" -o "$out/fixed-learned.npz"
-striate learn "$photos" --start "$out/heterogeneous.npz" -o "$out/heterogeneous-learned.npz"
-striate learn "$photos" --random 144x12x12 $paper -o "$out/scratch.npz"
+striate learn "$photos" --start "$out/fixed.npz" --steps 400 -o "$out/fixed-learned.npz"
+striate learn "$photos" --start "$out/heterogeneous.npz" --steps 400 -o "$out/heterogeneous-learned.npz"
+striate learn "$photos" --random 144x12x12 $paper --steps 400 -o "$out/scratch.npz"
 
 # A higher penalty gives cleaner atoms. A run of no steps then sets the penalty that they code with.
 striate dictionary build --bandwidths 12,30 --frequencies 0.06,0.12,0.22,0.38 --size 16 -o "$scratch/bank.npz"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from striate.convolution import Synthesis
-from striate.kernels.descent import dot
+from striate.kernels.dense import dot
 
 
 class Misfit(NamedTuple):

@@ -77,12 +77,13 @@ def test_too_little_data_gets_statements(striate, small_bank):
 
 
 def test_the_reproduction_judges_claims_from_its_records(photos, tmp_path):
-    for path in photos.iterdir():
+    for n, path in enumerate(sorted(photos.iterdir())):
         with Image.open(path) as image:
-            image.resize((32, 32)).save(path)
-    protocol = csc.Protocol(None, 3, 1, 1, 1, built_tol=0.3, learned_tol=0.3, check_factor=0.5)
+            image.resize((20, 20)).save(path)
+            image.rotate(90).resize((20, 20)).save(photos / f"{n}b.png")
+    protocol = csc.Protocol(None, 3, 1, 1, 1, tol=0.3, fixed_tol=0.3, check_factor=0.5)
     records = csc.reproduce(photos, tmp_path / "out", protocol)
-    assert records["codes"].distinct("image") == ["1.png", "2.png", "3.png", "4.png"]
+    assert records["codes"].distinct("image") == [f"{n}b.png" for n in range(5)]
     assert "verdicts" in draw_report(tmp_path / "out").read_text()
 
     found = Findings(load_records(tmp_path / "out", "csc"))

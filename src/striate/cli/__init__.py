@@ -7,7 +7,7 @@ import warnings
 import typer
 
 from striate import __version__
-from striate.cli import compare, decode, dictionary, encode, learn, reproduce, reproduce_more, show
+from striate.cli import compare, decode, dictionary, encode, learn, reproduce, show
 from striate.cli.console import say
 from striate.errors import InputError, MissingExtraError
 

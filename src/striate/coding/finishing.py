@@ -4,10 +4,12 @@ import numpy as np
 
 from striate.coding.problem import Problem
 from striate.convolution import Convolution, Support, select
-from striate.kernels.descent import Entries, blend, dot
+from striate.kernels.dense import blend, dot
+from striate.kernels.descent import Entries
 
 _REFIT_STEPS, _REFIT_ENOUGH = 8, 0.005
-_REPAIR_STEPS, _REPAIR_SLACK, _REPAIR_OVERSHOOT = 5, 0.4, 1.9
+_REPAIR_STALL = 0.6  # what three steps must gain
+_REPAIR_STEPS, _REPAIR_SLACK, _REPAIR_OVERSHOOT = 12, 0.4, 1.9
 
 
 def refit(
@@ -44,18 +46,22 @@ def refit(
     return refitted, 0.5 * dot(residual, residual) + float(cost)
 
 
-def repair(problem: Problem, operator: Convolution, entries: Entries, dual: np.ndarray) -> np.ndarray:
-    """A dual near this one whose worst violations of `|D'u| <= limit` are several times smaller.
+def repair(problem: Problem, operator: Convolution, entries: Entries, dual: np.ndarray, enough: float) -> np.ndarray:
+    """A dual near this one whose worst violations of `|D'u| <= limit` are several times smaller, or under `enough`.
 
     The certificate must shrink the whole dual by its single worst violation. Those are few and local, so
     projecting them away costs the dual's value next to nothing.
     """
     support, correlation, repaired = Support(entries.starts, entries.keys), entries.correlation, dual.copy()
+    violations: list[float] = []
     for step in range(_REPAIR_STEPS):
         if step:
             correlation = operator.analyse(support, repaired)
         scores = (correlation if problem.nonnegative else np.abs(correlation)) / entries.limit
-        bar = 1 + _REPAIR_SLACK * max(0.0, float(scores.max()) - 1)
+        violations.append(float(scores.max()) - 1)
+        if violations[-1] <= enough or (step >= 3 and violations[-1] > _REPAIR_STALL * violations[-4]):
+            break
+        bar = 1 + _REPAIR_SLACK * violations[-1]
         worst, places = select(support, scores > bar)
         excess = correlation.take(places) * (1 - bar / scores.take(places))
         push = problem.hide(operator.synthesise(worst, excess))

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.fft
 
 from striate.coding.problem import Problem
-from striate.kernels.descent import blend
+from striate.kernels.dense import blend, mix_channels
 
 # Below this many samples, SciPy's threads cost more than they save.
-_MIN_THREADED_SAMPLES = 2**18
+_MIN_THREADED_SAMPLES = 2**19
 _EDGE_GAIN = 0.5
 
 
@@ -32,7 +32,7 @@ class Preconditioner:
         by_channel = np.moveaxis(problem.atoms, 1, 0)
         flat = by_channel.reshape(len(by_channel), -1)
         self._basis = np.linalg.eigh(np.einsum("an,bn->ab", flat, flat))[1].T
-        self._power = np.stack([self._summed_power(atoms) for atoms in _mix(self._basis, by_channel)])
+        self._power = np.stack([self._summed_power(atoms) for atoms in self._components(by_channel)])
         self._filter, self._edge_gain = np.empty_like(self._power), 1.0
 
     def set_weight(self, weight: float) -> None:
@@ -44,15 +44,15 @@ class Preconditioner:
             self._filter -= self._edge_gain
 
     def __call__(self, signal: np.ndarray) -> np.ndarray:
-        components = _mix(self._basis, signal.copy() if self._fade is None else signal * self._fade)
+        components = self._components(signal, self._fade)
         for component, gain in zip(components, self._filter, strict=True):
             spectrum = self._forward(component)
             spectrum *= gain
             whole = scipy.fft.irfftn(spectrum, self._sizes, self._axes, overwrite_x=True, workers=self._workers)
             component[...] = whole[: component.shape[0], : component.shape[1], : component.shape[2]]
-        out = _mix(self._basis.T, components)
+            del spectrum, whole
+        out = mix_channels(self._basis.T, components, self._fade, components)
         if self._fade is not None:
-            out *= self._fade
             blend(out, 1, signal, self._edge_gain)
         return out
 
@@ -60,9 +60,12 @@ class Preconditioner:
         """About the root mean square of `D' signal`, by Parseval's theorem."""
         energy = sum(
             float(np.mean(power * np.abs(self._forward(component)) ** 2, dtype=np.float64))
-            for component, power in zip(_mix(self._basis, signal), self._power, strict=True)
+            for component, power in zip(self._components(signal), self._power, strict=True)
         )
         return float(np.sqrt(energy / (len(self._problem.atoms) * self._problem.positions)))
+
+    def _components(self, array: np.ndarray, fade: np.ndarray | None = None) -> np.ndarray:
+        return mix_channels(self._basis, np.ascontiguousarray(array), fade, np.empty(array.shape, array.dtype))
 
     def _forward(self, signal: np.ndarray) -> np.ndarray:
         return scipy.fft.rfftn(signal, self._sizes, self._axes, workers=self._workers)
@@ -83,10 +86,6 @@ class Preconditioner:
         return np.abs(self._forward(wrapped).real)
 
 
-def _mix(matrix: np.ndarray, channels: np.ndarray) -> np.ndarray:
-    return channels if len(matrix) == 1 else np.einsum("ab,b...->a...", matrix, channels)
-
-
 def _fade(problem: Problem) -> np.ndarray | None:
     """Zero at edges and unknown samples, rising smoothly to one within an atom's width."""
     factors, sides = [], problem.atoms.shape[2:]
@@ -101,4 +100,5 @@ def _fade(problem: Problem) -> np.ndarray | None:
         clear = ndimage.minimum_filter(problem.mask.all(axis=0), [2 * box - 1 for box in boxes], mode=mode)
         smooth = ndimage.uniform_filter(clear.astype(np.float32), boxes, mode=mode)
         factors.append(ndimage.uniform_filter(smooth, boxes, mode=mode) * problem.mask.all(axis=0))
-    return reduce(np.multiply, (factor.astype(problem.signal.dtype) for factor in factors)) if factors else None
+    ones = np.ones(problem.shape, problem.signal.dtype)
+    return reduce(np.multiply, (factor.astype(ones.dtype) for factor in factors), ones) if factors else None

@@ -12,7 +12,7 @@ from striate.coding.backend import NUMPY, Backend
 from striate.coding.problem import Bounds, Goal, Problem, Sparse
 from striate.coding.working_set import WorkingSet
 from striate.convolution import Convolution
-from striate.kernels.descent import dot
+from striate.kernels.dense import dot
 from striate.kernels.scan_table import scan_seconds
 from striate.threads import Team
 

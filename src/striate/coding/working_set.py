@@ -19,21 +19,23 @@ from striate.coding.finishing import refit, repair
 from striate.coding.preconditioner import Preconditioner
 from striate.coding.problem import Bounds, Goal, Problem, Sparse, dual_value
 from striate.convolution import Convolution, select
-from striate.kernels.descent import Entries, blend, dot, probe, shrink
+from striate.kernels.dense import blend, dot
+from striate.kernels.descent import Entries, probe, shrink
 
 FLOOR, BAND = 0.98, 0.98  # a candidate scores this much of its limit, and of its position's best
 START_SIGMA, START_CORRELATION, WARM_SIGMA = 0.7, 0.42, 0.15
-DENSITY = 9.0  # the atoms at each position that the preconditioner assumes
+DENSITY = 8.0  # atoms a position that the preconditioner assumes of a full set; they crowd where the detail is
 PULL = 1.25  # the anchor overshoots the code
 TRIAL_STEPS = np.array([0.5, 1, 1.6, 3])  # where the line search samples the slope, in recent steps
 STEPS_AN_ANCHOR, PATIENCE = 3, 6  # the first doubles after the second's rounds without progress
 FIRST_STEPS, MORE_STEPS, MOST_STEPS = 4.0, 1.4, 48  # rounds lengthen as the set settles
 BALANCE, BALANCE_GROWTH = 10.0, 0.12  # the dual's error that sigma aims at, over the anchor's move
 SIGMA_FACTORS = 0.9, 1.55  # the least and the most by which the balance changes it in a round
-LOW_SIGMA, LOW_SIGMA_GROWTH, LOW_SIGMA_END, HIGH_SIGMA = 0.55, 0.3, 4.0, 100.0  # in natural sigmas
+LOW_SIGMA, LOW_SIGMA_GROWTH, LOW_SIGMA_END, HIGH_SIGMA = 0.55, 0.3, 4.3, 100.0  # in natural sigmas
 REFIT_HOPE = 0.75  # the share of the noise that a refit may remove
-REPAIR_HOPE, REPAIR_BELOW = 0.15, 0.3  # the share of a violation that a repair may leave, and the largest worth one
+REPAIR_HOPE, REPAIR_BELOW = 0.07, 0.3  # the share of a violation that a repair may leave, and the largest worth one
 ROUGH_TOL, COOLING, MAX_COOLINGS = 0.1, 0.4, 4  # under this tol, last rounds cut sigma by this factor
+EARLY_ROUNDS = 7
 FAST_SCAN_MARGIN = 100  # the fast scan serves where `tol` is this many roundings
 
 
@@ -159,7 +161,8 @@ class WorkingSet:
         problem, operator, dual = self._problem, self._operator, self._dual
         shares, sums = operator.share(self._support), np.zeros((operator.tiles, 4))
         constants = (1e30 if problem.nonnegative else 0, self._sigma)
-        self._preconditioner.set_weight(DENSITY * self._sigma / len(problem.atoms))
+        in_use = DENSITY * min(1, len(entries.keys) / problem.positions)
+        self._preconditioner.set_weight(self._sigma * in_use / len(problem.atoms))
         length, last = 0.0, None
         for step in range(steps + 1):
             restart = step % self._steps_an_anchor == 0
@@ -172,12 +175,12 @@ class WorkingSet:
                 break
             blend(gradient, 1.0, dual, -1.0)
             direction = self._preconditioner(gradient)
-            descent = dot(gradient, direction)
-            if not restart and last and last[0] > 0:  # Polak-Ribiere
+            descent = slope = dot(gradient, direction)
+            if last and last[0] > 0:  # Polak-Ribiere
                 blend(direction, 1.0, last[2], max(0.0, (descent - dot(direction, last[1])) / last[0]))
-            last = (descent, gradient, direction)
+                slope = dot(gradient, direction)
+            last = None if (step + 1) % self._steps_an_anchor == 0 else (descent, gradient, direction)
 
-            slope = dot(gradient, direction)
             trials = math.copysign(self._step, slope) * TRIAL_STEPS
             operator.run(
                 shares, probe, operator.layout, entries, np.array([*constants, *trials], dual.dtype), direction, sums
@@ -186,6 +189,7 @@ class WorkingSet:
             length = float(np.interp(abs(slope), [0, *rises], [0, *trials])) if slope else 0.0
             self._step = math.sqrt(self._step * abs(length)) or self._step
             blend(dual, 1.0, direction, length)
+            del direction
         self.iterations += steps
         totals = Totals(*sums.sum(axis=0).tolist())
         self._primal = 0.5 * dot(gradient, gradient) + totals.cost
@@ -218,6 +222,8 @@ class WorkingSet:
         wanted = BALANCE * (1 + BALANCE_GROWTH * self._rounds) * totals.moved / self._sigma
         factor = float(np.clip((wanted / (2 * self._noise)) ** 0.22, *SIGMA_FACTORS)) if self._noise else 1
         natural = _natural_sigma(totals)
+        if self._rounds > EARLY_ROUNDS:  # the optimum has no more non-zeros than samples; a surplus must be driven out
+            natural *= max(1, totals.nonzeros / self._dual.size) ** 2
         low = min(LOW_SIGMA + LOW_SIGMA_GROWTH * self._rounds, LOW_SIGMA_END) * natural
         self._sigma = min(max(factor * self._sigma, min(low, 3 * self._sigma)), HIGH_SIGMA * natural)
 
@@ -228,7 +234,7 @@ class WorkingSet:
         excess = float((scores / entries.limit).max()) - 1
         hope = dual_value(dot(dual, problem.signal), dot(dual, dual), 1 + REPAIR_HOPE * excess)
         if 0 < excess < REPAIR_BELOW and self._goal.met(Bounds(self._primal - REFIT_HOPE * self._noise, hope)):
-            self._witness = repair(problem, self._operator, entries, dual)
+            self._witness = repair(problem, self._operator, entries, dual, self._goal.tol / 2)
 
 
 def _natural_sigma(totals: Totals) -> float:

@@ -21,7 +21,8 @@ from striate.report.records import Progress, Records, Row, Stage, run_stages
 from striate.storage import PathLike, hash_file
 from striate.validation import positive_number, whole_number
 
-SWEEP_FACTORS = (1, 3, 9, 27)
+SWEEP_FACTORS = (2, 6, 18, 54)
+_SWEEP_TOL = 0.01  # at a large penalty, the count of non-zeros settles long after the objective
 _IMAGES_A_STAGE = 25
 
 
@@ -93,7 +94,9 @@ class Study:
     def sweep_stages(self, table: str, name: str, photos: Sequence[Photo]) -> Iterator[Stage]:
         bank = self.banks[name]
         penalties = [factor * resolve_penalty(None, bank) for factor in SWEEP_FACTORS]
-        return self.per_image(table, name, photos, partial(measurements.measure_path, bank, self.tols[name], penalties))
+        return self.per_image(
+            table, name, photos, partial(measurements.measure_path, bank, min(self.tols[name], _SWEEP_TOL), penalties)
+        )
 
     def per_image(self, table: str, name: str, photos: Sequence[Photo], measure: Callable[..., Row]) -> Iterator[Stage]:
         for stage, chunk in self._chunks(table, name, photos):

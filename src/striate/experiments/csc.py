@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from striate.batch.pool import Pool
+from striate.defaults import LEARNING_STEPS
 from striate.dictionary import Dictionary
 from striate.errors import InputError
 from striate.experiments.comparison import Study, spread_evenly
@@ -26,15 +27,13 @@ class Protocol:
     sweep_images: int
     control_images: int
     check_images: int
-    # Unlearned log-Gabor atoms are nearly dependent, so their gap closes far more slowly, and overstates more.
-    built_tol: float = 0.1
-    learned_tol: float = 0.03
+    tol: float = 0.05
+    fixed_tol: float = 0.02  # its neighbouring atoms are so alike that the count of non-zeros settles late
     check_factor: float = 0.2
 
 
-FULL = Protocol(images=None, learning_steps=400, sweep_images=16, control_images=40, check_images=16)
-QUICK = Protocol(images=8, learning_steps=40, sweep_images=4, control_images=4, check_images=4)
-_LEARN_FROM_EVERY = 6
+FULL = Protocol(images=None, learning_steps=LEARNING_STEPS, sweep_images=8, control_images=24, check_images=12)
+QUICK = Protocol(images=5, learning_steps=25, sweep_images=1, control_images=4, check_images=1, tol=0.1, fixed_tol=0.1)
 
 
 def reproduce(
@@ -47,7 +46,7 @@ def reproduce(
     client: Any = None,
     progress: Progress | None = None,
 ) -> Records:
-    """Learn from every sixth image in `data` and evaluate on the rest; with `same_images`, as in the paper, use all."""
+    """Learn from every other image in `data` and evaluate on the rest; with `same_images`, as in the paper, use all."""
     source = Path(data) / "serre07-targets" if (Path(data) / "serre07-targets").is_dir() else Path(data)
     if not source.is_dir():
         raise InputError(f"{data} is not a folder; give one that holds photographs, such as Serre's 600 targets")
@@ -63,14 +62,15 @@ def reproduce(
         "heterogeneous": log_gabor(12, np.linspace(3, 30, 6), **terms),
     }
     with Pool(workers, client) as pool:
-        tols = dict.fromkeys(controls, protocol.built_tol) | dict.fromkeys(starts, protocol.learned_tol)
+        tols = {"fixed": protocol.fixed_tol} | dict.fromkeys(["heterogeneous", *starts], protocol.tol)
         study = Study(pool, {"fixed": fixed, "heterogeneous": heterogeneous}, tols)
         photos = study.screen([source])
         if len(photos) < 2:
             raise InputError(f"{source} holds {len(photos)} usable images; learning and evaluation need at least two")
-        training = photos if same_images else photos[::_LEARN_FROM_EVERY]
-        rest = photos if same_images else [photo for n, photo in enumerate(photos) if n % _LEARN_FROM_EVERY]
+        training = photos if same_images else photos[::2]
+        rest = photos if same_images else photos[1::2]
         evaluated = spread_evenly(rest, protocol.images or len(rest))
+        training = spread_evenly(training, 8 * protocol.images) if protocol.images else training
         for name, start in starts.items():
             options = {"workers": workers, "client": client, "progress": progress}
             study.banks[name] = _learn(Path(folder), name, start, training, study, protocol.learning_steps, options)

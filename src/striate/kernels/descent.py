@@ -1,4 +1,4 @@
-"""The two halves of one step of the working-set solver, and its passes over whole signals.
+"""The two halves of one step of the working-set solver.
 
 With anchor `x`, correlations `c = D'u` and limits `l` (the penalty of each coefficient), the current code is
 `soft(x + sigma c, sigma l)`. Sums are kept for each tile, so results do not depend on the number of threads.
@@ -92,28 +92,3 @@ def probe(
                 z, move, bound = anchor[n] + sigma * correlation[n], length * work[n], sigma * limit[n]
                 total += work[n] * (move - (_clip(z + move, bound, reach) - _clip(z, bound, reach)))
             sums[tile, trial] = total
-
-
-def dot(left: np.ndarray, right: np.ndarray) -> float:
-    """The inner product of two arrays, summed in float64. BLAS would start threads of its own."""
-    return _dot(left.ravel(), right.ravel())
-
-
-def blend(target: np.ndarray, keep: float, other: np.ndarray, weight: float) -> None:
-    """`target = keep * target + weight * other` for a contiguous target, without temporaries."""
-    _blend(target.reshape(-1), float(keep), other.ravel(), float(weight))
-
-
-@kernel
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for n in range(len(left)):
-        total += np.float64(left[n]) * right[n]
-    return total
-
-
-@kernel
-def _blend(target: np.ndarray, keep: float, other: np.ndarray, weight: float) -> None:
-    keep, weight = target.dtype.type(keep), target.dtype.type(weight)
-    for n in range(len(target)):
-        target[n] = keep * target[n] + weight * other[n]

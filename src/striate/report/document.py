@@ -81,5 +81,5 @@ def _save_plot(folder: Path, plot: Plot) -> str:
     # Without a date, equal records give equal bytes.
     for suffix, metadata in ((".pdf", {"CreationDate": None}), (".png", None)):
         with atomic_path(folder / f"{plot.name}{suffix}") as partial:
-            plot.figure.savefig(partial, dpi=_DPI, metadata=metadata)
+            plot.figure.savefig(partial, format=suffix[1:], dpi=_DPI, metadata=metadata)
     return base64.b64encode((folder / f"{plot.name}.png").read_bytes()).decode()
