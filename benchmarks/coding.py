@@ -29,11 +29,11 @@ import striate
 SETTINGS = list(itertools.product(("contrast", "highpass"), (0.01, 0.05)))
 
 
-def race(data, names, settings, first_image=0):
+def race(data, names, settings):
     """Each case takes its own photograph. We are timed at the first tolerance that matches SPORCO's objective."""
     ratios = []
     for (name, (method, penalty)), path in zip(
-        itertools.product(names, settings), photographs(data / "kodak")[first_image:], strict=False
+        itertools.product(names, settings), photographs(data / "kodak"), strict=False
     ):
         signal, atoms = detail(grey(path, (256, 256)), method), load_atoms(name, data)
         theirs, maps = sporco_coding(signal, atoms, penalty, 100)

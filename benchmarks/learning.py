@@ -35,7 +35,7 @@ def beside_sporco(data):
     start = striate.random_dictionary((64, 8, 8), penalty=0.2)
     sporco.fft.pyfftw_threads = CORES
     coding = {"rho": 50 * 0.2 + 0.5, "AutoRho": {"Enabled": True}}  # as in SPORCO's example
-    settings = {"MaxMainIter": 200, "CBPDN": coding, "CCMOD": {"rho": 10.0, "ZeroMean": True}}
+    settings = {"MaxMainIter": 200, "CBPDN": coding, "CCMOD": {"rho": 10.0}}
     options = ConvBPDNDictLearn.Options(settings, dmethod="cns")
     learner = ConvBPDNDictLearn(np.moveaxis(start.atoms, 0, -1), np.dstack(signals), 0.2, options, dmethod="cns")
     their_seconds, atoms = timed(learner.solve)

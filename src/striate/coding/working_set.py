@@ -35,7 +35,6 @@ LOW_SIGMA, LOW_SIGMA_GROWTH, LOW_SIGMA_END, HIGH_SIGMA = 0.55, 0.3, 4.3, 100.0  
 REFIT_HOPE = 0.75  # the share of the noise that a refit may remove
 REPAIR_HOPE, REPAIR_BELOW = 0.07, 0.3  # the share of a violation that a repair may leave, and the largest worth one
 ROUGH_TOL, COOLING, MAX_COOLINGS = 0.1, 0.4, 4  # under this tol, last rounds cut sigma by this factor
-EARLY_ROUNDS = 7
 FAST_SCAN_MARGIN = 100  # the fast scan serves where `tol` is this many roundings
 
 
@@ -222,8 +221,6 @@ class WorkingSet:
         wanted = BALANCE * (1 + BALANCE_GROWTH * self._rounds) * totals.moved / self._sigma
         factor = float(np.clip((wanted / (2 * self._noise)) ** 0.22, *SIGMA_FACTORS)) if self._noise else 1
         natural = _natural_sigma(totals)
-        if self._rounds > EARLY_ROUNDS:  # the optimum has no more non-zeros than samples; a surplus must be driven out
-            natural *= max(1, totals.nonzeros / self._dual.size) ** 2
         low = min(LOW_SIGMA + LOW_SIGMA_GROWTH * self._rounds, LOW_SIGMA_END) * natural
         self._sigma = min(max(factor * self._sigma, min(low, 3 * self._sigma)), HIGH_SIGMA * natural)
 
