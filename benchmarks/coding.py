@@ -25,7 +25,6 @@ from PIL import Image
 
 import striate
 
-
 SETTINGS = list(itertools.product(("contrast", "highpass"), (0.01, 0.05)))
 
 

@@ -1,5 +1,7 @@
 """A recording of a million samples with planted events, coded and learned beside alphacsc."""
 
+import warnings
+
 import numpy as np
 import scipy.signal
 from alphacsc import learn_d_z_multi
@@ -47,13 +49,16 @@ def coding(signal, atoms, penalty=0.2):
 
 
 def learning(signal):
-    """Both sides are timed to within 0.5% of what alphacsc reaches in 25 iterations."""
-    start = striate.random_dictionary((ATOMS, len(signal), LENGTH), channel_axis=1)
-    trials = signal.reshape(len(signal), CORES, -1).swapaxes(0, 1)  # it takes one core a trial
-    options = {"rank1": False, "solver_z": "lgcd", "solver_z_kwargs": {"tol": 1e-2}, "solver_d": "fista", "verbose": 0}
+    """Both sides are timed to within 0.5% of what alphacsc reaches in ten iterations."""
+    # alphacsc at its best: on short trials, and from pieces of the signal. From noise, one iteration takes minutes.
+    trials = signal.reshape(len(signal), 50, -1).swapaxes(0, 1)
+    peaks = scipy.signal.find_peaks(np.abs(signal[0]), height=0.25 * signal[0].max(), distance=LENGTH)[0][1 : ATOMS + 1]
+    pieces = np.stack([signal[:, peak - LENGTH // 2 : peak + LENGTH // 2] for peak in peaks])
+    start = striate.Dictionary(pieces / np.linalg.norm(pieces, axis=(1, 2), keepdims=True), channel_axis=1)
+    options = {"rank1": False, "solver_z": "lgcd", "solver_z_kwargs": {"tol": 0.1}, "solver_d": "fista", "verbose": 0}
     initial = start.atoms.astype(float)
     objectives, times, atoms, _, penalty = learn_d_z_multi(
-        trials, ATOMS, LENGTH, n_iter=25, n_jobs=CORES, reg=0.2, D_init=initial, raise_on_increase=False, **options
+        trials, ATOMS, LENGTH, n_iter=10, n_jobs=CORES, reg=0.2, D_init=initial, raise_on_increase=False, **options
     )
     theirs = np.cumsum(times)[np.argmax(np.array(objectives) <= 1.005 * objectives[-1])]
     target = 1.005 * encode(signal, atoms, penalty, 1e-3).objective
@@ -67,6 +72,7 @@ def learning(signal):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", module="alphacsc")
     for count in (1, 8):
         made, planted = recording(count)
         coding(made, planted)

@@ -25,6 +25,7 @@ from striate.kernels.descent import Entries, probe, shrink
 FLOOR, BAND = 0.98, 0.98  # a candidate scores this much of its limit, and of its position's best
 START_SIGMA, START_CORRELATION, WARM_SIGMA = 0.7, 0.42, 0.15
 DENSITY = 8.0  # atoms a position that the preconditioner assumes of a full set; they crowd where the detail is
+CROWDED = 0.08  # with fewer entries a sample, atoms seldom overlap and the preconditioner only costs time
 PULL = 1.25  # the anchor overshoots the code
 TRIAL_STEPS = np.array([0.5, 1, 1.6, 3])  # where the line search samples the slope, in recent steps
 STEPS_AN_ANCHOR, PATIENCE = 3, 6  # the first doubles after the second's rounds without progress
@@ -161,7 +162,8 @@ class WorkingSet:
         shares, sums = operator.share(self._support), np.zeros((operator.tiles, 4))
         constants = (1e30 if problem.nonnegative else 0, self._sigma)
         in_use = DENSITY * min(1, len(entries.keys) / problem.positions)
-        self._preconditioner.set_weight(self._sigma * in_use / len(problem.atoms))
+        if crowded := len(entries.keys) > CROWDED * dual.size:
+            self._preconditioner.set_weight(self._sigma * in_use / len(problem.atoms))
         length, last = 0.0, None
         for step in range(steps + 1):
             restart = step % self._steps_an_anchor == 0
@@ -173,7 +175,7 @@ class WorkingSet:
             if step == steps:
                 break
             blend(gradient, 1.0, dual, -1.0)
-            direction = self._preconditioner(gradient)
+            direction = self._preconditioner(gradient) if crowded else gradient.copy()
             descent = slope = dot(gradient, direction)
             if last and last[0] > 0:  # Polak-Ribiere
                 blend(direction, 1.0, last[2], max(0.0, (descent - dot(direction, last[1])) / last[0]))

@@ -2,8 +2,9 @@
 
 import math
 
-import numba
 import numpy as np
+
+from striate.kernels.compiler import kernel
 
 
 def initial_sites(variance: np.ndarray) -> np.ndarray:
@@ -16,7 +17,7 @@ def initial_sites(variance: np.ndarray) -> np.ndarray:
     return sites
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def refine_prior(offset: np.ndarray, variance: np.ndarray, sites: np.ndarray, gamma: np.ndarray) -> None:
     """One sweep over the weights, in place: remove a site, match the moments under the exact factor, put it back.
 
@@ -42,7 +43,7 @@ def refine_prior(offset: np.ndarray, variance: np.ndarray, sites: np.ndarray, ga
         gamma[0], gamma[1] = new_shape, new_rate
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel
 def _log_normaliser_ratio(mean: float, variance: float, shape: float, rate: float) -> float:
     """`ln Z(shape + 1) - ln Z(shape)`, for `Z(a) = N(mean; 0, variance + rate / (a - 1))`, without cancellation."""
     before, drop = variance + rate / (shape - 1), rate / (shape * (shape - 1))
