@@ -1,4 +1,7 @@
-"""A recording of a million samples with planted events, coded and learned beside alphacsc."""
+"""A recording of a million samples with planted events, coded and learned beside alphacsc.
+
+alphacsc 0.4.1 cannot learn under NumPy 2.4, so run this with NumPy 2.3.
+"""
 
 import warnings
 
