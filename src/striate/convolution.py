@@ -59,11 +59,10 @@ class Convolution:
 
     def synthesise(self, support: Support, values: np.ndarray) -> np.ndarray:
         self.run(self.share(support), sparse.synthesise, self.layout, *support, values, self.windows)
-        return self.fold(support)
+        return self.fold(support, np.zeros((self.atoms.shape[1], *self.shape), self.atoms.dtype))
 
-    def fold(self, support: Support) -> np.ndarray:
-        """The signal whose parts a synthesis left in `windows`."""
-        signal = np.zeros((self.atoms.shape[1], *self.shape), self.atoms.dtype)
+    def fold(self, support: Support, signal: np.ndarray) -> np.ndarray:
+        """Add to `signal`, in place, the parts that a synthesis left in `windows`."""
         windows.fold(self.layout, support.starts, self.windows, signal)
         return signal
 

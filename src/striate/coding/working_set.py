@@ -164,37 +164,38 @@ class WorkingSet:
         in_use = DENSITY * min(1, len(entries.keys) / problem.positions)
         if crowded := len(entries.keys) > CROWDED * dual.size:
             self._preconditioner.set_weight(self._sigma * in_use / len(problem.atoms))
-        length, last = 0.0, None
+        # Reused through the round: on a large signal, fresh memory costs more than the arithmetic.
+        gradient, last_gradient, direction = (np.zeros(dual.shape, dual.dtype) for _ in range(3))
+        length = last_descent = 0.0
         for step in range(steps + 1):
             restart = step % self._steps_an_anchor == 0
             scalars = np.array([*constants, length, PULL if restart and 0 < step < steps else 0], dual.dtype)
             operator.run(shares, shrink, operator.layout, entries, scalars, operator.windows, sums)
-            gradient = operator.fold(self._support)
-            blend(gradient, -1.0, problem.signal, 1.0)
-            problem.hide(gradient)
+            gradient, last_gradient = last_gradient, gradient
+            np.negative(problem.signal, out=gradient)
+            problem.hide(operator.fold(self._support, gradient))
             if step == steps:
                 break
-            blend(gradient, 1.0, dual, -1.0)
-            direction = self._preconditioner(gradient) if crowded else gradient.copy()
-            descent = slope = dot(gradient, direction)
-            if last and last[0] > 0:  # Polak-Ribiere
-                blend(direction, 1.0, last[2], max(0.0, (descent - dot(direction, last[1])) / last[0]))
-                slope = dot(gradient, direction)
-            last = None if (step + 1) % self._steps_an_anchor == 0 else (descent, gradient, direction)
+            blend(gradient, -1.0, dual, -1.0)
+            scaled = self._preconditioner(gradient) if crowded else gradient
+            descent, memory = dot(gradient, scaled), 0.0
+            if not restart and last_descent > 0:  # Polak-Ribiere
+                memory = max(0.0, (descent - dot(scaled, last_gradient)) / last_descent)
+            blend(direction, memory, scaled, 1.0)
+            last_descent, slope = descent, dot(gradient, direction) if memory else descent
+            del scaled
 
             trials = math.copysign(self._step, slope) * TRIAL_STEPS
-            operator.run(
-                shares, probe, operator.layout, entries, np.array([*constants, *trials], dual.dtype), direction, sums
-            )
+            scalars = np.array([*constants, *trials], dual.dtype)
+            operator.run(shares, probe, operator.layout, entries, scalars, direction, sums)
             rises = np.abs(sums.sum(axis=0) + trials * dot(direction, direction))
             length = float(np.interp(abs(slope), [0, *rises], [0, *trials])) if slope else 0.0
             self._step = math.sqrt(self._step * abs(length)) or self._step
             blend(dual, 1.0, direction, length)
-            del direction
         self.iterations += steps
         totals = Totals(*sums.sum(axis=0).tolist())
         self._primal = 0.5 * dot(gradient, gradient) + totals.cost
-        blend(gradient, 1.0, dual, -1.0)
+        blend(gradient, -1.0, dual, -1.0)
         self._noise = 0.5 * dot(gradient, gradient)  # the objective's excess from an inexact dual
         return totals
 
