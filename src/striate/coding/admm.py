@@ -23,7 +23,7 @@ from striate.threads import Team
 
 RELAXATION = 1.8
 ITERATIONS_A_ROUND = 10
-RHO_SCALE = 3.0  # rho is this many limits over the mean non-zero
+EARLY_RHO, LATE_RHO = 3.0, 1.0  # in limits over the mean non-zero: large fits the signal, small settles the support
 FILL_POWER = 5.0  # the squared norm of the fill's atom
 _GROUPS = 16  # partial sums of a fixed number, so that results do not depend on the threads
 _FORBIDDEN = 1e18
@@ -105,8 +105,9 @@ class Admm:
     def advance(self, budget: int) -> None:
         if self.iterations:
             # The pull on rho dies down, since ADMM is only sure to converge once rho is fixed.
-            pull = 0.5 / (1 + (self.iterations / 100) ** 2)
-            self._set_rho(self._rho * (RHO_SCALE * self._natural_rho / self._rho) ** pull)
+            youth = 1 / (1 + (self.iterations / 100) ** 2)
+            wanted = (LATE_RHO + youth * (EARLY_RHO - LATE_RHO)) * self._natural_rho
+            self._set_rho(self._rho * (wanted / self._rho) ** (youth / 2))
         for _ in range(min(ITERATIONS_A_ROUND, budget)):
             multiplier = self._iterate()
             self.iterations += 1
@@ -263,4 +264,4 @@ class Admm:
 
 def _first_rho(problem: Problem, start: Sparse) -> float:
     size = np.abs(start.values).mean() if len(start.values) else 0.3 * problem.signal.std()
-    return RHO_SCALE * problem.typical_limit / max(float(size), 1e-6)
+    return EARLY_RHO * problem.typical_limit / max(float(size), 1e-6)
