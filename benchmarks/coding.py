@@ -14,8 +14,8 @@ from measure import (
     detail,
     grey,
     load_atoms,
-    periodic_objective,
     photographs,
+    race,
     run_command,
     run_parts,
     sporco_coding,
@@ -28,38 +28,25 @@ import striate
 SETTINGS = list(itertools.product(("contrast", "highpass"), (0.01, 0.05)))
 
 
-def race(data, names, settings):
-    """Each case takes its own photograph. We are timed at the first tolerance that matches SPORCO's objective."""
+def race_all(data, names, settings):
+    """Each case takes its own photograph."""
     ratios = []
     for (name, (method, penalty)), path in zip(
         itertools.product(names, settings), photographs(data / "kodak"), strict=False
     ):
         signal, atoms = detail(grey(path, (256, 256)), method), load_atoms(name, data)
-        theirs, maps = sporco_coding(signal, atoms, penalty, 100)
-        target = periodic_objective(signal, atoms, maps, penalty, centred=False)
-        for tol in 0.9 * 0.7 ** np.arange(28):
-            options = {"penalty": penalty, "tol": tol, "boundary": "periodic"}
-            code = striate.encode(signal, striate.Dictionary(atoms), **options)
-            if (
-                code.objective < 1.001 * target
-                and periodic_objective(signal, atoms, code.to_dense(), penalty) <= target
-            ):
-                break
-        else:
-            raise RuntimeError("SPORCO's objective was never reached")
-        shifted = (np.roll(signal, shift, (0, 1)) for shift in (8, 16, 24))
-        ours = statistics.median(timed(striate.encode, s, striate.Dictionary(atoms), **options)[0] for s in shifted)
+        theirs, ours = race(signal, atoms, penalty)
         ratios.append(theirs / ours)
         print(f"{name}, {method}, {penalty}: {theirs:.1f} s against {ours:.3f} s, {ratios[-1]:.0f}x", flush=True)
     print(f"median {statistics.median(ratios):.0f}x, worst {min(ratios):.0f}x")
 
 
 def large_dictionaries(data):
-    race(data, ("authors", "G:12x12x144", "heterogeneous", "fixed"), SETTINGS)
+    race_all(data, ("authors", "G:12x12x144", "heterogeneous", "fixed"), SETTINGS)
 
 
 def small_dictionaries(data):
-    race(data, ("G:8x8x32", "G:12x12x36", "G:8x8x64", "G:12x12x64"), [("contrast", 0.01), ("highpass", 0.05)])
+    race_all(data, ("G:8x8x32", "G:12x12x36", "G:8x8x64", "G:12x12x64"), [("contrast", 0.01), ("highpass", 0.05)])
 
 
 def paper_problem(data):

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -77,27 +78,54 @@ def load_atoms(name, data):
     return striate.Dictionary.from_sporco(stored).atoms.astype(np.float32)
 
 
-def periodic_objective(signal, atoms, maps, penalty, centred=True):
-    """In float64. SPORCO's maps are not `centred`: they place an atom's first element."""
-    total = np.zeros(signal.shape)
-    for atom, plane in zip(atoms.astype(float), maps, strict=True):
-        total += scipy.fft.irfftn(
-            scipy.fft.rfftn(atom, signal.shape) * scipy.fft.rfftn(plane.astype(float)), signal.shape
-        )
-    total = np.roll(total, [-(side // 2) * centred for side in atoms.shape[1:]], range(signal.ndim))
-    return 0.5 * np.square(signal - total).sum() + penalty * np.abs(maps).sum(dtype=float)
+def periodic_objective(signal, atoms, maps, penalty, centred=True, mask=True):
+    """In float64. Channels come last. SPORCO's maps are not `centred`: they place an atom's first element."""
+    shape, axes = maps.shape[1:], range(maps.ndim - 1)
+    channels = (..., *[None] * (signal.ndim - len(shape)))
+    spectrum = sum(
+        scipy.fft.rfftn(atom, shape, axes) * scipy.fft.rfftn(plane.astype(float))[channels]
+        for atom, plane in zip(atoms.astype(float), maps, strict=True)
+    )
+    total = np.roll(scipy.fft.irfftn(spectrum, shape, axes), [-(atoms.shape[1 + a] // 2) * centred for a in axes], axes)
+    return 0.5 * np.square(mask * (signal - total)).sum() + penalty * np.abs(maps).sum(dtype=float)
 
 
-def sporco_coding(signal, atoms, penalty, iterations):
+def sporco_coding(signal, atoms, penalty, iterations, channels=False, mask=None):
     """Seconds and maps of SPORCO's ADMM at its fastest options, with its FFT plans made beforehand."""
     import sporco.fft
-    from sporco.admm.cbpdn import ConvBPDN
+    from sporco.admm.cbpdn import AddMaskSim, ConvBPDN
 
     def solve(count):
         options = ConvBPDN.Options({"MaxMainIter": count, "RelStopTol": 1e-4, "FastSolve": True, "HighMemSolve": True})
-        return ConvBPDN(np.moveaxis(atoms, 0, -1), signal, penalty, options, dimK=0, dimN=signal.ndim).solve()
+        stored, axes = np.moveaxis(atoms, 0, -1), {"dimK": 0, "dimN": signal.ndim - channels}
+        if mask is None:
+            return ConvBPDN(stored, signal, penalty, options, **axes).solve()
+        return AddMaskSim(ConvBPDN, stored, signal * mask, mask.astype(signal.dtype), penalty, options, **axes).solve()
 
     sporco.fft.pyfftw_threads = CORES
     solve(2)
     seconds, maps = timed(solve, iterations)
-    return seconds, np.moveaxis(maps.reshape(*signal.shape, -1), -1, 0)
+    return seconds, np.moveaxis(maps.reshape(*signal.shape[: signal.ndim - channels], -1), -1, 0)
+
+
+def race(signal, atoms, penalty, channels=False, mask=None):
+    """SPORCO's seconds for 100 iterations, and ours at the first tolerance that matches its objective."""
+    theirs, maps = sporco_coding(signal, atoms, penalty, 100, channels, mask)
+    known, bank = True if mask is None else mask, striate.Dictionary(atoms, channel_axis=-1 if channels else None)
+    target = periodic_objective(signal, atoms, maps, penalty, centred=False, mask=known)
+    for tol in 0.9 * 0.7 ** np.arange(50):
+        options = {"penalty": penalty, "tol": tol, "boundary": "periodic"}
+        code = striate.encode(signal, bank, mask=mask, **options)
+        if (
+            code.objective < 1.001 * target
+            and periodic_objective(signal, atoms, code.to_dense(), penalty, mask=known) <= target
+        ):
+            break
+    else:
+        raise RuntimeError("SPORCO's objective was never reached")
+
+    def shifted(array, shift):
+        return None if array is None else np.roll(array, shift, range(maps.ndim - 1))
+
+    runs = (timed(striate.encode, shifted(signal, n), bank, mask=shifted(mask, n), **options)[0] for n in (8, 16, 24))
+    return theirs, statistics.median(runs)

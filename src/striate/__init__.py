@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from striate.learning.learn import random_dictionary as random_dictionary
     from striate.preprocessing import ContrastNormalisation as ContrastNormalisation
     from striate.preprocessing import HighPass as HighPass
+    from striate.restoration import denoise as denoise
+    from striate.restoration import inpaint as inpaint
 
 __version__ = "0.1.0"
 
@@ -29,9 +31,11 @@ _HOMES = {
     "Dictionary": "dictionary",
     "HighPass": "preprocessing",
     "InputError": "errors",
+    "denoise": "restoration",
     "encode": "coding.encode",
     "encode_files": "batch.files",
     "encode_many": "batch.many",
+    "inpaint": "restoration",
     "learn_dictionary": "learning.learn",
     "log_gabor": "gabor",
     "max_penalty": "coding.encode",

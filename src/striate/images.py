@@ -53,6 +53,11 @@ def is_array_file(path: PathLike) -> bool:
     return Path(path).suffix.lower() == ".npy"
 
 
+def read_stored(path: PathLike) -> np.ndarray:
+    """An array or an image, as it is stored."""
+    return read_array(path) if is_array_file(path) else read_image(path)
+
+
 def read_signal(path: PathLike, dictionary: Dictionary) -> np.ndarray:
     """An array as it is stored, or an image in the colours that the dictionary codes."""
     return read_array(path) if is_array_file(path) else match_colours(read_image(path), dictionary)
@@ -75,6 +80,11 @@ def to_grey(image: np.ndarray) -> np.ndarray:
     return np.asarray(luma if image.dtype.kind == "f" else np.rint(luma), image.dtype)
 
 
+def check_writable(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".npy", *IMAGE_SUFFIXES):
+        raise InputError(f"cannot write {path}: end its name in .npy or one of {', '.join(IMAGE_SUFFIXES)}")
+
+
 def write_signal(path: PathLike, signal: np.ndarray, source_dtype: str = "uint8") -> None:
     """Write floats as `.npy`, or as an image of the source's depth as far as the format has it."""
     import cv2
@@ -84,8 +94,7 @@ def write_signal(path: PathLike, signal: np.ndarray, source_dtype: str = "uint8"
         with atomic_path(path) as partial, partial.open("wb") as stream:
             np.save(stream, signal)
         return
-    if suffix not in IMAGE_SUFFIXES:
-        raise InputError(f"cannot write {path}: end its name in .npy or one of {', '.join(IMAGE_SUFFIXES)}")
+    check_writable(path)
     if signal.ndim < 2 or signal.shape[2:] not in ((), (1,), (3,)):
         raise InputError(f"a signal of shape {signal.shape} is not an image; write it as .npy")
     pixels = _at_depth(signal, np.dtype(source_dtype), suffix)

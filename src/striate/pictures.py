@@ -21,6 +21,7 @@ from striate.validation import as_float
 ORIENTATION_COLOURS = LinearSegmentedColormap.from_list(
     "orientation", ["#2f8fe8", "#00b38a", "#f0e442", "#f07818", "#d97bb6", "#2f8fe8"]
 )
+_LARGEST_PANEL = 1200  # pixels
 _PICTURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
@@ -89,6 +90,32 @@ def draw_dictionary(dictionary: Dictionary) -> Figure:
         axes.set_prop_cycle(None)
         across = k % columns + np.linspace(0, 0.9, atom.shape[1])
         axes.plot(across, 0.45 * atom.T / (np.abs(atom).max() or 1) - k // columns, linewidth=1)
+    return figure
+
+
+def draw_restoration(image: np.ndarray, mask: np.ndarray | None, mean: np.ndarray, std: np.ndarray) -> Figure:
+    """The input with its holes in magenta, the result, and its standard deviation."""
+    step = math.ceil(max(image.shape[:2]) / _LARGEST_PANEL)
+    given, restored, spread = (np.atleast_3d(part[::step, ::step]) for part in (image, mean, std))
+    low, high = (0, 1) if restored.min() >= 0 and 0.2 < restored.max() <= 1 else (restored.min(), restored.max())
+    given, restored = (
+        ((as_float(part) - low) / ((high - low) or 1) * np.ones(3)).clip(0, 1) for part in (given, restored)
+    )
+    if mask is not None:
+        given[np.atleast_3d(mask)[::step, ::step, 0] == 0] = (1, 0, 1)
+    aspect = np.clip(image.shape[0] / image.shape[1], 0.3, 1.6)
+    figure = Figure(figsize=(15, 4.7 * aspect + 0.5), layout="compressed")
+    axes, spread = figure.subplots(1, 3), np.sqrt(np.square(spread).mean(axis=2))
+    axes[0].imshow(given)
+    axes[1].imshow(restored)
+    figure.colorbar(
+        axes[2].imshow(
+            spread, cmap="cividis", vmin=0, vmax=np.percentile(spread[spread > 0], 99.5) if spread.any() else 1
+        )
+    )
+    for panel, title in zip(axes, ("Input", "Restored", "Standard deviation"), strict=True):
+        panel.set_title(title)
+        panel.set_axis_off()
     return figure
 
 

@@ -20,7 +20,7 @@ from striate.errors import ForeignFileError, InputError
 PathLike = str | os.PathLike[str]
 
 MAX_ARRAY_BYTES = 8 * 2**30
-_HEADER = "header.json"
+_HEADER, _SEAL = "header.json", "seal.txt"
 _DEFLATE_MAX_RATIO = 1040
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, tokenize.TokenError, SyntaxError)
 
@@ -37,6 +37,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, f"cannot write {target}: {error.strerror or error}") from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -65,6 +67,7 @@ def save_archive(
             archive.compression = zipfile.ZIP_STORED if array.dtype.kind == "f" else zipfile.ZIP_DEFLATED
             with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
                 np.lib.format.write_array(stream, array, allow_pickle=False)
+        archive.writestr(zipfile.ZipInfo(_SEAL), _seal(archive))
 
 
 @contextmanager
@@ -81,6 +84,8 @@ def open_archive(
             fields = _read_header(archive, kind, version, advice)
             names = [] if header_only else [name for name in archive.namelist() if name.endswith(".npy")]
             arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
+            if archive.read(_SEAL) != _seal(archive):
+                raise InputError("it was altered after striate wrote it")
         yield fields, arrays
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
@@ -88,6 +93,12 @@ def open_archive(
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except (*_DAMAGE, KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is truncated, damaged or not a striate {kind} ({error})") from None
+
+
+def _seal(archive: zipfile.ZipFile) -> bytes:
+    """ZIP's checksums catch damage to an entry; a digest of them all catches an edited, added or lost one."""
+    entries = sorted((entry.filename, entry.CRC) for entry in archive.infolist() if entry.filename != _SEAL)
+    return hashlib.sha256("".join(f"{name} {crc}\n" for name, crc in entries).encode()).hexdigest().encode()
 
 
 def _read_header(archive: zipfile.ZipFile, kind: str, version: int, advice: str) -> dict[str, Any]:

@@ -30,6 +30,21 @@ def real_array(values: ArrayLike, name: str) -> np.ndarray:
     return array
 
 
+def image_array(values: ArrayLike, name: str) -> np.ndarray:
+    array = real_array(values, name)
+    if array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,)):
+        raise InputError(f"{name} must be grey, (h, w), or colour without alpha, (h, w, 3); got shape {array.shape}")
+    require_size(array.shape[:2], name)
+    return array
+
+
+def mask_array(values: ArrayLike) -> np.ndarray:
+    array = real_array(values, "mask")
+    if array.dtype != bool and not ((array == 0) | (array == 1)).all():
+        raise InputError("mask must be True (or 1) where the signal is known and False (or 0) elsewhere")
+    return array.astype(bool, copy=False)
+
+
 def float_type(dtype: np.dtype) -> np.dtype:
     """The narrower of float32 and float64 that holds every value of `dtype`."""
     return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
@@ -50,10 +65,10 @@ def require_finite(array: np.ndarray, name: str, advice: str = "") -> None:
         raise InputError(f"{name} must be finite, but has {count:,} NaN or infinite values, first at {first}{advice}")
 
 
-def positive_number(value: Any, name: str) -> float:
+def positive_number(value: Any, name: str, or_zero: bool = False) -> float:
     number = value.item() if getattr(value, "ndim", None) == 0 else value
-    if not isinstance(number, numbers.Real) or not 0 < float(number) < math.inf:
-        raise InputError(f"{name} must be a positive, finite number, got {value!r}")
+    if not isinstance(number, numbers.Real) or not (0 < float(number) < math.inf or (or_zero and number == 0)):
+        raise InputError(f"{name} must be {'0 or ' * or_zero}a positive, finite number, got {value!r}")
     return float(number)
 
 

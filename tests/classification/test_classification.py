@@ -94,7 +94,7 @@ def test_training_learns_resumes_exactly_and_never_looks_at_the_test_labels(tmp_
     assert torch.equal(torch.get_rng_state(), state)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training, "CHECKPOINT_SECONDS", 0)
+        patch.setattr("striate.training_state.CHECKPOINT_SECONDS", 0)
         make_trainer().fit(tmp_path / "state", interrupt)
     steps, resumed = [], make_trainer(test_labels=1 - np.arange(16) % 2)
     np.testing.assert_array_equal(resumed.fit(tmp_path / "state", lambda done, _: steps.append(done)), ~correct)

@@ -81,7 +81,7 @@ def test_the_reproduction_judges_claims_from_its_records(photos, tmp_path):
         with Image.open(path) as image:
             image.resize((20, 20)).save(path)
             image.rotate(90).resize((20, 20)).save(photos / f"{n}b.png")
-    protocol = csc.Protocol(None, 3, 1, 1, 1, tol=0.3, fixed_tol=0.3, check_factor=0.5)
+    protocol = csc.Protocol(None, 3, 1, 1, 1, tol=0.3, fixed_tol=0.3, heterogeneous_tol=0.3, check_factor=0.5)
     records = csc.reproduce(photos, tmp_path / "out", protocol)
     assert records["codes"].distinct("image") == [f"{n}b.png" for n in range(5)]
     assert "verdicts" in draw_report(tmp_path / "out").read_text()

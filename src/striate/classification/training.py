@@ -1,5 +1,6 @@
 """Train a classifier by SGD, resumably, and keep the epoch that does best on a validation split."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -11,10 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from striate.storage import open_archive, save_archive
-
-FORMAT_VERSION = 1
-CHECKPOINT_SECONDS = 60.0
+from striate.training_state import TrainingState
 
 Inputs = Callable[[Sequence[int], str], torch.Tensor]  # items and a device -> their stacked inputs
 
@@ -66,7 +64,7 @@ class Trainer:
             self._network = build(sample.shape[1]).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         settings = {"lr": recipe.rate, "momentum": recipe.momentum, "weight_decay": recipe.weight_decay}
         self._optimiser = torch.optim.SGD(self._network.parameters(), **settings)  # type: ignore[arg-type]
-        self._best: dict[str, torch.Tensor] = {}
+        self._best = copy.deepcopy(self._network)
         self.log = Log()
 
     @property
@@ -75,22 +73,20 @@ class Trainer:
 
     def fit(self, checkpoint: Path, progress: Callable[[int, int], None] | None = None) -> np.ndarray:
         """Train, from `checkpoint` if it exists; return whether the best epoch gets each test item right."""
-        if checkpoint.exists():
-            self._load(checkpoint)
-        saved, total = time.monotonic(), self._recipe.epochs * self.steps_an_epoch
+        parts = {"network": self._network, "best": self._best, "momentum": self._optimiser}
+        state = TrainingState(checkpoint, repr(self._recipe), parts)
+        self.log, total = Log(**state.resume()), self._recipe.epochs * self.steps_an_epoch
         while self.log.steps < total:
             self.step()
             if self.log.steps % self.steps_an_epoch == 0:
                 accuracy = float(self._correct(self._splits.validation).mean())
                 if accuracy > max(self.log.validation, default=-1):
-                    self._best = {name: tensor.clone() for name, tensor in self._network.state_dict().items()}
+                    self._best.load_state_dict(self._network.state_dict())
                 self.log.validation.append(accuracy)
-            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                self._save(checkpoint)
-                saved = time.monotonic()
+            state.save_if_due(asdict(self.log))
             if progress:
                 progress(self.log.steps, total)
-        self._network.load_state_dict(self._best)
+        self._network.load_state_dict(self._best.state_dict())
         return self._correct(self._splits.test)
 
     def step(self) -> None:
@@ -122,24 +118,3 @@ class Trainer:
 
     def _own_randomness(self) -> AbstractContextManager[None]:
         return torch.random.fork_rng([] if self._device == "cpu" else range(torch.cuda.device_count()))
-
-    def _save(self, path: Path) -> None:
-        momenta = {str(n): state["momentum_buffer"] for n, state in self._optimiser.state_dict()["state"].items()}
-        groups = {"network": self._network.state_dict(), "best": self._best, "momentum": momenta}
-        arrays = {
-            f"{group}/{name}": t.cpu().numpy() for group, tensors in groups.items() for name, t in tensors.items()
-        }
-        save_archive(path, "training", FORMAT_VERSION, {"log": asdict(self.log)}, arrays)
-
-    def _load(self, path: Path) -> None:
-        with open_archive(path, "training", FORMAT_VERSION) as (fields, arrays):
-            groups: dict[str, dict[str, torch.Tensor]] = {"network": {}, "best": {}, "momentum": {}}
-            for key, array in arrays.items():
-                group, _, name = key.partition("/")
-                groups[group][name] = torch.from_numpy(array)
-            self._network.load_state_dict(groups["network"])
-            for n, parameter in enumerate(self._network.parameters()):
-                self._optimiser.state[parameter]["momentum_buffer"] = torch.empty_like(parameter).copy_(
-                    groups["momentum"][str(n)]
-                )
-            self._best, self.log = groups["best"], Log(**fields["log"])

@@ -7,7 +7,7 @@ import warnings
 import typer
 
 from striate import __version__
-from striate.cli import compare, decode, dictionary, encode, learn, reproduce, show
+from striate.cli import compare, decode, dictionary, encode, learn, reproduce, restore, show, train
 from striate.cli.console import say
 from striate.errors import InputError, MissingExtraError
 
@@ -18,7 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (encode.encode, decode.decode, show.show, learn.learn, compare.compare):
+_CODING = (encode.encode, decode.decode, show.show, learn.learn, compare.compare)
+for command in (*_CODING, restore.denoise, restore.inpaint, train.train):
     app.command()(command)
 app.add_typer(dictionary.app, name="dictionary")
 app.add_typer(reproduce.app, name="reproduce")
@@ -31,11 +32,17 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
         raise typer.Exit
 
 
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or "out of memory"
+
+
 def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we report what its decoders reject
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app()
     except (InputError, MissingExtraError, OSError, FloatingPointError, MemoryError) as error:
-        say(f"error: {str(error) or 'out of memory'}")
+        say(f"error: {_describe(error)}")
         sys.exit(1)

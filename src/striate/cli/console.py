@@ -14,6 +14,14 @@ def say(message: str) -> None:
     print(_printable(message), file=sys.stderr, flush=True)
 
 
+class Skipped(list[str]):
+    """The inputs that a command reported and went on without."""
+
+    def add(self, error: Exception) -> None:
+        self.append(str(error))
+        say(f"error: {error}")
+
+
 def report(summary: str, facts: dict[str, Any], as_json: bool) -> None:
     typer.echo(json.dumps(_plain(facts)) if as_json else _printable(summary))
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from striate.cli import options
-from striate.cli.console import progress_bar, report, say
+from striate.cli.console import Skipped, progress_bar, report
 from striate.defaults import LEARNING_BATCH, LEARNING_STEPS
 from striate.errors import InputError
 
@@ -49,17 +49,8 @@ def learn(
     else:
         bank = options.load_dictionary(start or default_start(), preprocessing)
     files = [path for path, _ in find_signals(inputs)]
-    options.protect_inputs(output, start, *files)
-    if output.is_dir():
-        raise InputError(f"{output} is a folder; give the name of a file to write")
-
-    skipped: list[str] = []
-
-    def skip(error: InputError) -> None:
-        skipped.append(str(error))
-        say(f"error: {error}")
-
-    began, checkpoint = time.perf_counter(), output.with_name(f"{output.name}.checkpoint")
+    checkpoint = options.checkpoint_for(output, start, *files)
+    began, skipped = time.perf_counter(), Skipped()
     with progress_bar("Learning") as update:
         fit = learn_dictionary(
             files,
@@ -75,7 +66,7 @@ def learn(
             workers=workers,
             client=scheduler,
             progress=update,
-            on_bad_signal=skip,
+            on_bad_signal=skipped.add,
         )
     fit.dictionary.save(output)
     checkpoint.unlink(missing_ok=True)

@@ -34,7 +34,7 @@ Edges = Annotated[Boundary, typer.Option(help="Whether atoms are cut off at the 
 Nonnegative = Annotated[bool, typer.Option("--nonnegative", help="Allow no negative coefficient.")]
 Workers = Annotated[int | None, typer.Option(help="The cores to use. [default: all]")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-Device = Annotated[str | None, typer.Option(help="Run ADMM on this torch device, such as cuda.")]
+Device = Annotated[str | None, typer.Option(help="Run on this torch device, such as cuda.")]
 Results = Annotated[Path, typer.Option("--output", "-o", help="Folder for the results. An interrupted run resumes.")]
 Redraw = Annotated[bool, typer.Option("--redraw", help="Only redraw the report of the finished run in the folder.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
@@ -55,6 +55,23 @@ def read_mask(path: Path) -> "np.ndarray":
         return read_array(path).copy()
     grey = to_grey(read_image(path))
     return grey > grey.max() / 2
+
+
+def limit_torch(workers: int | None) -> None:
+    if workers is not None:
+        import torch
+
+        from striate.validation import whole_number
+
+        torch.set_num_threads(whole_number(workers, "--workers"))
+
+
+def checkpoint_for(output: Path, *inputs: Path | str | None) -> Path:
+    """Where a long run keeps its state. The output is checked now, so that the run cannot fail at its end."""
+    protect_inputs(output, *inputs)
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; give the name of a file to write")
+    return output.with_name(f"{output.name}.checkpoint")
 
 
 def protect_inputs(output: Path, *inputs: Path | str | None) -> None:

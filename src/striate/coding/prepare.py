@@ -15,7 +15,7 @@ from striate.errors import InputError
 from striate.misfit import Misfit
 from striate.packing import Quantised
 from striate.threads import Team
-from striate.validation import as_float, one_of, positive_number, real_array, require_finite, require_size
+from striate.validation import as_float, mask_array, one_of, positive_number, real_array, require_finite, require_size
 
 # float32 is twice as fast, and serves while the gap and the limits stand well clear of its rounding.
 _FLOAT32_MIN_TOL, _FLOAT32_MIN_LIMIT = 2e-4, 1e-4
@@ -191,9 +191,7 @@ def _check_shape(shape: tuple[int, ...], dictionary: Dictionary) -> None:
 def _as_mask(mask: ArrayLike | None, shape: tuple[int, ...], dictionary: Dictionary) -> np.ndarray | None:
     if mask is None:
         return None
-    array = real_array(mask, "mask")
-    if array.dtype != bool and not ((array == 0) | (array == 1)).all():
-        raise InputError("mask must be True (or 1) where the signal is known and False (or 0) elsewhere")
+    array = mask_array(mask)
     if dictionary.channel_axis and array.shape == dictionary.without_channels(shape):
         array = np.broadcast_to(np.expand_dims(array, dictionary.channel_axis), shape)
     if array.shape != shape:

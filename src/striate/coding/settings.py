@@ -13,6 +13,7 @@ from striate.coding.prepare import Prepared, as_start, as_weights, assemble, pos
 from striate.coding.problem import Problem, Sparse
 from striate.coding.solve import Callback, Solution, solve
 from striate.defaults import MAX_ITER, TOL
+from striate.devices import torch_device
 from striate.errors import InputError
 from striate.validation import one_of, positive_number, whole_number
 
@@ -45,7 +46,7 @@ class Settings:
         if self.device is not None:
             if self.solver == "working-set":
                 raise InputError("the working-set solver runs on the CPU alone; leave out either solver or device")
-            torch_backend(self.device)
+            torch_device(self.device)
 
     def encode(
         self,

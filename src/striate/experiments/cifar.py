@@ -16,8 +16,8 @@ from striate.batch.many import encode_many
 from striate.classification.dataset import CodeDataset
 from striate.classification.training import Inputs, Recipe, Splits, Trainer
 from striate.classification.vgg import vgg16
-from striate.coding.backend import torch_backend
 from striate.datasets import load_cifar10
+from striate.devices import torch_device
 from striate.dictionary import Dictionary
 from striate.errors import InputError
 from striate.images import to_grey
@@ -66,7 +66,7 @@ def reproduce(
 ) -> Records:
     """Code each image once with each dictionary, and train one network for each row of the table."""
     if device:
-        torch_backend(device)
+        torch_device(device)
     run = Run(Path(folder), protocol, *_load(data, protocol, download), device, workers, progress)
     rows: list[tuple[str, str | None, float]] = [("image", None, 0), ("normalised", None, 0)]
     rows += [("reconstruction", name, cutoff) for name in DICTIONARIES for cutoff in CUTOFFS]

@@ -28,12 +28,14 @@ class Protocol:
     control_images: int
     check_images: int
     tol: float = 0.05
-    fixed_tol: float = 0.02  # its neighbouring atoms are so alike that the count of non-zeros settles late
+    # Unlearned atoms are so alike that their count of non-zeros settles late.
+    fixed_tol: float = 0.02
+    heterogeneous_tol: float = 0.01
     check_factor: float = 0.2
 
 
 FULL = Protocol(images=None, learning_steps=LEARNING_STEPS, sweep_images=8, control_images=24, check_images=12)
-QUICK = Protocol(images=5, learning_steps=25, sweep_images=1, control_images=4, check_images=1, tol=0.1, fixed_tol=0.1)
+QUICK = replace(FULL, images=8, learning_steps=40, sweep_images=1, control_images=4, check_images=1)
 
 
 def reproduce(
@@ -62,7 +64,8 @@ def reproduce(
         "heterogeneous": log_gabor(12, np.linspace(3, 30, 6), **terms),
     }
     with Pool(workers, client) as pool:
-        tols = {"fixed": protocol.fixed_tol} | dict.fromkeys(["heterogeneous", *starts], protocol.tol)
+        tols = {"fixed": protocol.fixed_tol, "heterogeneous": protocol.heterogeneous_tol}
+        tols |= dict.fromkeys(starts, protocol.tol)
         study = Study(pool, {"fixed": fixed, "heterogeneous": heterogeneous}, tols)
         photos = study.screen([source])
         if len(photos) < 2:

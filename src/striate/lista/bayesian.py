@@ -9,13 +9,13 @@ import torch
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import StrOptions
 
+from striate.distributions.spike_and_slab import SpikeAndSlab
 from striate.errors import InputError
 from striate.lista.calibration import calibrated_belief, fit_calibration
 from striate.lista.estimator import COUNT, ProbabilisticRegressor, draw_seed
 from striate.lista.network import Network, ista_start, ridge_start
 from striate.lista.prior_refinement import initial_sites, refine_prior
 from striate.lista.probabilistic_backprop import Batch, Layer, Weights, last_layer, update
-from striate.lista.spike_and_slab import SpikeAndSlab
 
 _GAMMA_PRIOR = (6.0, 6.0)  # shape and rate; the variance that they imply is 1.2
 _PUBLISHED_THRESHOLD = 0.1

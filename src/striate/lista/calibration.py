@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from striate.lista.arrays import Array, namespaces
+from striate.distributions.arrays import Array, namespaces
+from striate.distributions.posterior_layer import posterior_layer
+from striate.distributions.spike_and_slab import SpikeAndSlab
 from striate.lista.moments import soft_threshold
-from striate.lista.posterior_layer import posterior_layer
-from striate.lista.spike_and_slab import SpikeAndSlab
 
 _BOUND = 15.0
 

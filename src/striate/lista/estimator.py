@@ -13,9 +13,9 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from striate.distributions.spike_and_slab import SpikeAndSlab
 from striate.errors import InputError
 from striate.lista.prior import coordinate_priors
-from striate.lista.spike_and_slab import SpikeAndSlab
 from striate.storage import PathLike, open_archive, save_archive
 
 COUNT = Interval(Integral, 1, None, closed="left")

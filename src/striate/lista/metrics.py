@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from striate.distributions.spike_and_slab import SpikeAndSlab
 from striate.errors import InputError
-from striate.lista.spike_and_slab import SpikeAndSlab
 
 
 def relative_error(truth: np.ndarray, estimate: np.ndarray) -> float:

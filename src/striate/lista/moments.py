@@ -2,8 +2,8 @@
 
 import math
 
-from striate.lista.arrays import Array, as_float, namespaces
-from striate.lista.spike_and_slab import SpikeAndSlab
+from striate.distributions.arrays import Array, as_float, namespaces
+from striate.distributions.spike_and_slab import SpikeAndSlab
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _SQRT_HALF = math.sqrt(0.5)

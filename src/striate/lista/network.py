@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from striate.lista.arrays import Array
+from striate.distributions.arrays import Array
 from striate.lista.moments import soft_threshold
 
 _LOG_BOUNDS = np.log([(1e-6, 1e3), (1e-3, 10), (0.1, 1.8)])  # ridge, threshold, step

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from striate.distributions.spike_and_slab import SpikeAndSlab
 from striate.lista.descent import descend
 from striate.lista.estimator import COUNT, ProbabilisticRegressor, draw_seed, estimate_design
 from striate.lista.prior import LinearModel, fit_linear_model, noise_variance
-from striate.lista.spike_and_slab import SpikeAndSlab
 from striate.lista.vamp import initial_corrections, recalibrated, unrolled_vamp
 
 _FOLDS, _BATCH = 5, 100

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, logit, polygamma
 
-from striate.lista.arrays import Array
-from striate.lista.spike_and_slab import SpikeAndSlab
+from striate.distributions.arrays import Array
+from striate.distributions.spike_and_slab import SpikeAndSlab
 
 # Relative to the observations' power (60 dB): keeps noiseless problems well posed in single precision.
 _NOISE_FLOOR = 1e-6

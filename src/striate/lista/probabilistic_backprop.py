@@ -11,8 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from striate.distributions.spike_and_slab import SpikeAndSlab, normal_log_density
 from striate.lista.moments import dense_moments, soft_threshold_moments
-from striate.lista.spike_and_slab import SpikeAndSlab, normal_log_density
 
 _LARGEST_STEP = 3.0  # posterior standard deviations
 _VARIANCE_FACTORS = (0.5, 2.0)

@@ -8,9 +8,9 @@ where plain VAMP has the identity makes it indifferent to the scale of a column,
 import torch
 from torch import Tensor
 
-from striate.lista.posterior_layer import posterior_layer
+from striate.distributions.posterior_layer import posterior_layer
+from striate.distributions.spike_and_slab import SpikeAndSlab
 from striate.lista.prior import LinearModel
-from striate.lista.spike_and_slab import SpikeAndSlab
 
 _GAINS, _BLENDS = 7, 3
 _EDGE = 1e-6

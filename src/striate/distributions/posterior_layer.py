@@ -1,7 +1,7 @@
 """The Bayesian counterpart of the soft threshold."""
 
-from striate.lista.arrays import Array, as_float, namespaces
-from striate.lista.spike_and_slab import SpikeAndSlab
+from striate.distributions.arrays import Array, as_float, namespaces
+from striate.distributions.spike_and_slab import SpikeAndSlab
 
 
 def posterior_layer(

@@ -1,19 +1,26 @@
 """The distribution of a coefficient that may be exactly zero."""
 
 import math
+from functools import cached_property
+from statistics import NormalDist
 from typing import Any, Self
 
 import numpy as np
 import torch
 
+from striate.distributions.arrays import Array, as_float, namespaces
 from striate.errors import InputError
-from striate.lista.arrays import Array, as_float, namespaces
 
 
 def normal_log_density(value: Array, mean: Array, variance: Array) -> Array:
     """`ln N(value; mean, variance)`."""
     xp, _ = namespaces(variance)
     return -0.5 * ((value - mean) ** 2 / variance + xp.log(2 * math.pi * variance))
+
+
+def normal_interval(mean: Array, deviation: Array, probability: float) -> tuple[Array, Array]:
+    half_width = -NormalDist().inv_cdf(_tail_probability(probability)) * deviation
+    return mean - half_width, mean + half_width
 
 
 class SpikeAndSlab:
@@ -47,10 +54,8 @@ class SpikeAndSlab:
     @classmethod
     def from_log_odds(cls, log_odds: Array, slab_mean: Array, slab_variance: Array) -> Self:
         """Build from arrays of one shape, unchecked. Log odds stay exact where a probability would round to 0 or 1."""
-        _, special = namespaces(log_odds)
         belief = cls.__new__(cls)
         belief.log_odds, belief.slab_mean, belief.slab_variance = log_odds, slab_mean, slab_variance
-        belief.spike = special.expit(-log_odds)
         return belief
 
     def __repr__(self) -> str:
@@ -71,9 +76,14 @@ class SpikeAndSlab:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self.spike.shape)
+        return tuple(self.log_odds.shape)
 
-    @property
+    @cached_property
+    def spike(self) -> Array:
+        """The probability of being zero."""
+        return namespaces(self.log_odds)[1].expit(-self.log_odds)
+
+    @cached_property
     def slab(self) -> Array:
         """The probability of being non-zero, `1 - spike`."""
         return namespaces(self.log_odds)[1].expit(self.log_odds)
@@ -109,9 +119,7 @@ class SpikeAndSlab:
 
     def slab_interval(self, probability: float = 0.9) -> tuple[Array, Array]:
         """The central interval `(lower, upper)` of an entry, given that it is not zero."""
-        _, special = namespaces(self.log_odds)
-        half_width = -special.ndtri(as_float(_tail_probability(probability), self.log_odds)) * self.slab_variance**0.5
-        return self.slab_mean - half_width, self.slab_mean + half_width
+        return normal_interval(self.slab_mean, self.slab_variance**0.5, probability)
 
     def sample(self, n: int = 1, random_state: int | np.random.Generator | None = None) -> Array:
         """Draw `n` samples, shape `(n, *shape)`. Entries are drawn independently of each other."""

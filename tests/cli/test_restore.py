@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from striate import denoise, read_image
+from striate.images import write_signal
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_denoise_needs_no_flag_and_keeps_the_depth(striate, colour_photo, dtype):
+    clean, levels = colour_photo[60:160, 170:290] / 255, np.iinfo(dtype).max
+    write_signal("noisy.png", clean + 0.1 * np.random.default_rng(0).standard_normal(clean.shape), dtype)
+    facts = json.loads(striate("denoise noisy.png -o clean.png --json").out)
+    assert facts["sigma"] == pytest.approx(0.1 * levels, rel=0.1)
+    result, expected = read_image("clean.png"), denoise(read_image("noisy.png"))
+    assert result.dtype == dtype
+    assert np.std(result / levels - clean) < 0.04
+    np.testing.assert_allclose(read_image("clean-std.tif"), expected.std * levels, rtol=1e-4)
+    assert read_image("clean-picture.png").std() > 0
+
+
+def test_inpaint_returns_known_pixels_exactly(striate, photo):
+    mask = np.random.default_rng(0).random(photo.shape) < 0.8
+    Image.fromarray(photo * mask).save("damaged.png")
+    Image.fromarray(mask).save("mask.png")
+    assert "of the pixels filled" in striate("inpaint damaged.png --mask mask.png -o filled.png").out
+    filled = read_image("filled.png")
+    np.testing.assert_array_equal(filled[mask], photo[mask])
+    assert np.abs(filled - photo.astype(float))[~mask].mean() < 10
+
+
+def test_mistakes_are_refused_before_anything_is_written(striate, photo):
+    Image.fromarray(photo).save("a-picture.png")
+    assert "never overwritten" in striate("denoise a-picture.png -o a.png", 1).err
+    assert "did you mean 25.5" in striate("denoise a-picture.png -o b.png --sigma 0.1", 1).err
+    assert "end its name in" in striate("denoise a-picture.png -o b.gif", 1).err
+    assert [path.name for path in Path().iterdir()] == ["a-picture.png"]
+
+
+def test_train_skips_a_bad_file_and_its_network_denoises(striate, photo):
+    Path("photos").mkdir()
+    Image.fromarray(photo).save("photos/good.png")
+    Path("photos/bad.png").write_bytes(b"")
+    assert "bad.png is empty" in striate("train photos --start grey --steps 2 --batch 1 -o mine.npz", 1).err
+    striate("denoise photos/good.png --model mine.npz --sigma 5 --no-picture -o out.npy")
+    assert np.abs(np.load("out.npy") - photo / 255).max() < 0.1
+    assert sorted(path.name for path in Path().iterdir()) == ["mine.npz", "out-std.npy", "out.npy", "photos"]
