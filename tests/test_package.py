@@ -1,29 +1,39 @@
+import re
 import subprocess
 import sys
+from importlib import import_module
+from pathlib import Path
 
-import striate
+import pytest
+
+PUBLIC = {
+    "striate": """Code ContrastNormalisation ConvergenceWarning Dictionary HighPass InputError denoise encode
+        encode_files encode_many inpaint learn_dictionary log_gabor max_penalty random_dictionary read_image""",
+    "striate.analysis": """CUTOFFS Comparison DiracLaplacian GaborFit Interval atom_usage band_sparseness
+        bandwidth_correlation compare_samples fit_dirac_laplacian fit_log_gabor mean_interval orientation_histograms
+        orientation_spread patch_bandwidth penalty_path pruning_curve""",
+    "striate.classification": "CodeDataset",
+    "striate.lista": """BayesianLista Fista Ista LinearEstimator Lista PosteriorLista SpikeAndSlab active_learning
+        calibration_error choose_query dense_moments f_measure make_problem nmse_db posterior_layer relative_error
+        reliability slab_coverage soft_threshold soft_threshold_moments""",
+    "striate.restoration": "ConvLista Prediction Restored default_start denoise inpaint train",
+}
+ROOT = Path(__file__).parents[1]
 
 
-def test_the_public_names():
-    assert sorted(striate.__all__) == [
-        "Code",
-        "ContrastNormalisation",
-        "ConvergenceWarning",
-        "Dictionary",
-        "HighPass",
-        "InputError",
-        "denoise",
-        "encode",
-        "encode_files",
-        "encode_many",
-        "inpaint",
-        "learn_dictionary",
-        "log_gabor",
-        "max_penalty",
-        "random_dictionary",
-        "read_image",
-    ]
-    assert all(callable(getattr(striate, name)) for name in striate.__all__)
+@pytest.mark.parametrize("package", PUBLIC)
+def test_the_public_names_exist_and_are_documented(package):
+    module, names = import_module(package), PUBLIC[package].split()
+    assert sorted(module.__all__) == names
+    assert all(hasattr(module, name) for name in names)
+    assert set(names) <= set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text()))
+
+
+def test_links_in_the_docs_lead_somewhere():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text())]
+    assert len(links) > 30
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
 
 
 def test_importing_and_help_load_nothing_heavy():

@@ -7,7 +7,6 @@ import struct
 import tarfile
 import urllib.request
 import zlib
-from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 from typing import Literal
@@ -15,6 +14,7 @@ from typing import Literal
 import numpy as np
 
 from striate.errors import InputError
+from striate.progress import Progress
 from striate.storage import PathLike, atomic_path
 from striate.validation import one_of
 
@@ -36,7 +36,7 @@ _MAX_BYTES = 2**30
 _BLOCK_BYTES = 2**20
 
 
-def fetch(url: str, path: PathLike, checksum: str, progress: Callable[[int, int], None] | None = None) -> Path:
+def fetch(url: str, path: PathLike, checksum: str, progress: Progress | None = None) -> Path:
     """Download `url` to `path`, where it appears only if it matches `checksum`, such as `"sha256:9f86..."`.
 
     `progress(done, total)` counts bytes; `total` is 0 if the server does not state it.

@@ -27,6 +27,7 @@ from striate.coding.solve import Callback
 from striate.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.errors import ForeignFileError, InputError
 from striate.images import find_signals, is_array_file, match_colours, read_array, read_image
+from striate.progress import Progress
 from striate.storage import PathLike, hash_file, write_text
 
 TABLE_NAME = "summary.csv"
@@ -66,7 +67,7 @@ def encode_files(
     keep_maps: bool = True,
     workers: int | None = None,
     client: Any = None,
-    progress: Callable[[float, int], None] | None = None,
+    progress: Progress | None = None,
     **options: Any,
 ) -> list[Outcome]:
     """Write a code for each file, and for each image or array under each folder, and `summary.csv`, to `output`.

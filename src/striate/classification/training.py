@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from striate.progress import Progress
 from striate.training_state import TrainingState
 
 Inputs = Callable[[Sequence[int], str], torch.Tensor]  # items and a device -> their stacked inputs
@@ -23,6 +24,7 @@ class Recipe:
 
     epochs: int = 100
     rate: float = 0.001
+    anneal: bool = False  # let the rate fall linearly to zero
     momentum: float = 0.9
     weight_decay: float = 5e-4
     batch: int = 64
@@ -71,7 +73,7 @@ class Trainer:
     def steps_an_epoch(self) -> int:
         return max(1, len(self._splits.training) // self._recipe.batch)
 
-    def fit(self, checkpoint: Path, progress: Callable[[int, int], None] | None = None) -> np.ndarray:
+    def fit(self, checkpoint: Path, progress: Progress | None = None) -> np.ndarray:
         """Train, from `checkpoint` if it exists; return whether the best epoch gets each test item right."""
         parts = {"network": self._network, "best": self._best, "momentum": self._optimiser}
         state = TrainingState(checkpoint, repr(self._recipe), parts)
@@ -101,6 +103,8 @@ class Trainer:
             loss = torch.nn.functional.cross_entropy(self._network.train()(inputs), labels)
         self._optimiser.zero_grad()
         loss.backward()
+        left = 1 - self.log.steps / (recipe.epochs * self.steps_an_epoch)
+        self._optimiser.param_groups[0]["lr"] = recipe.rate * (left if recipe.anneal else 1)
         self._optimiser.step()
         self.log.steps += 1
         if number + 1 == self.steps_an_epoch and not loss.isfinite():

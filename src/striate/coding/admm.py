@@ -25,13 +25,14 @@ RELAXATION = 1.8
 ITERATIONS_A_ROUND = 10
 EARLY_RHO, LATE_RHO = 3.0, 1.0  # in limits over the mean non-zero: large fits the signal, small settles the support
 FILL_POWER = 5.0  # the squared norm of the fill's atom
+FULL_BANK, LEAST_SHARE = 144, 0.15  # fewer atoms have less power, and want all three smaller, down to this share
 _GROUPS = 16  # partial sums of a fixed number, so that results do not depend on the threads
 _FORBIDDEN = 1e18
 
 
 def admm_seconds(problem: Problem) -> float:
     """A rough cost of one iteration on one core."""
-    return len(problem.atoms) * problem.positions * (6 + 2 * len(problem.signal)) * 1e-9
+    return (len(problem.atoms) + 1) * problem.positions * (5 + 2 * len(problem.signal)) * 1e-9
 
 
 def admm_bytes(problem: Problem) -> int:
@@ -55,6 +56,7 @@ class Admm:
         self._problems, self._backend, self._team, self._xp = problems, backend, team, backend.xp
         first = problems[0]
         self._dtype, self._shape, count = first.signal.dtype, first.shape, len(first.atoms)
+        self._share = float(np.clip(math.sqrt(count / FULL_BANK), LEAST_SHARE, 1))
         self._grid = tuple(
             size if first.periodic or side == 1 else scipy.fft.next_fast_len(size + side // 2, real=True)
             for size, side in zip(first.shape, first.atoms.shape[2:], strict=True)
@@ -106,7 +108,7 @@ class Admm:
         if self.iterations:
             # The pull on rho dies down, since ADMM is only sure to converge once rho is fixed.
             youth = 1 / (1 + (self.iterations / 100) ** 2)
-            wanted = (LATE_RHO + youth * (EARLY_RHO - LATE_RHO)) * self._natural_rho
+            wanted = (LATE_RHO + youth * (EARLY_RHO - LATE_RHO)) * self._share * self._natural_rho
             self._set_rho(self._rho * (wanted / self._rho) ** (youth / 2))
         for _ in range(min(ITERATIONS_A_ROUND, budget)):
             multiplier = self._iterate()
@@ -128,14 +130,14 @@ class Admm:
 
     def _iterate(self) -> Array:
         """One iteration; returns the spectrum of `r`. `D z` follows by linearity, so only `y` is transformed."""
-        a, shift = RELAXATION, self._rho_array
+        a, shift, fill_power = RELAXATION, self._rho_array, self._share * FILL_POWER
         residual = self._signal_spectrum - 2 * self._code_spectrum + self._z_spectrum
         if self._known is not None:
             residual -= self._forward(self._fill * (1 - 2 * self._known))
-            shift = shift + FILL_POWER
+            shift = shift + fill_power
         r = self._solve(residual, shift)
         if self._known is not None:
-            self._fill += a * (FILL_POWER * self._inverse(r) - self._fill * self._known)
+            self._fill += a * (fill_power * self._inverse(r) - self._fill * self._known)
         self._z_spectrum += a * (residual - shift * r - self._z_spectrum + self._code_spectrum)
         relaxed = a * r
 
@@ -153,7 +155,7 @@ class Admm:
     def _begin(self, starts: list[Sparse]) -> None:
         xp, count = self._xp, len(self._spectra)
         self._z = xp.zeros((len(starts), count, *self._grid), dtype=self._signal.dtype, device=self._signal.device)
-        self._rho = np.array([_first_rho(*pair) for pair in zip(self._problems, starts, strict=True)])
+        self._rho = self._share * np.array([_first_rho(*pair) for pair in zip(self._problems, starts, strict=True)])
         self._rho_array = self._send(self._rho.reshape(-1, 1, 1, 1, 1))
         self._lower = np.zeros(len(starts))
         self._code_spectrum = xp.zeros_like(self._signal_spectrum)

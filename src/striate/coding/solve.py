@@ -16,8 +16,8 @@ from striate.kernels.dense import dot
 from striate.kernels.scan_table import scan_seconds
 from striate.threads import Team
 
-# ADMM needs several times the iterations, so it must be that much cheaper an iteration to take over.
-_ADMM_HANDICAP = 5
+# ADMM needs more iterations and a fresh start, so each must be this much cheaper. With one atom it needs fewer.
+_ADMM_HANDICAP, _ONE_ATOM_HANDICAP = 3.5, 0.8
 _MAX_FALLBACK_BYTES = 2**31
 
 Callback = Callable[[int, float], None]
@@ -74,4 +74,5 @@ def _scan_seconds(problem: Problem) -> float:
 
 
 def _admm_is_cheaper(problem: Problem, seconds_a_step: float) -> bool:
-    return seconds_a_step > _ADMM_HANDICAP * admm_seconds(problem) + 1e-3 and admm_bytes(problem) < _MAX_FALLBACK_BYTES
+    handicap = _ADMM_HANDICAP if len(problem.atoms) > 1 else _ONE_ATOM_HANDICAP
+    return seconds_a_step > handicap * (admm_seconds(problem) + 5e-5) and admm_bytes(problem) < _MAX_FALLBACK_BYTES

@@ -25,6 +25,7 @@ from striate.kernels.descent import Entries, probe, shrink
 FLOOR, BAND = 0.98, 0.98  # a candidate scores this much of its limit, and of its position's best
 START_SIGMA, START_CORRELATION, WARM_SIGMA = 0.7, 0.42, 0.15
 DENSITY = 8.0  # atoms a position that the preconditioner assumes of a full set; they crowd where the detail is
+DENSITY_AN_ATOM = 0.15  # and the most that it assumes for each atom of a small bank
 CROWDED = 0.08  # with fewer entries a sample, atoms seldom overlap and the preconditioner only costs time
 PULL = 1.25  # the anchor overshoots the code
 TRIAL_STEPS = np.array([0.5, 1, 1.6, 3])  # where the line search samples the slope, in recent steps
@@ -111,7 +112,8 @@ class WorkingSet:
     @property
     def seconds_a_step(self) -> float:
         """A rough cost without the scans, for the choice between this solver and ADMM."""
-        return 1.5 * len(self._code) * self._operator.seconds_a_coefficient
+        crowded = len(self._code) > CROWDED * self._dual.size
+        return 6 * len(self._code) * self._operator.seconds_a_coefficient + crowded * self._dual.size * 1.2e-8
 
     def _begin_cold(self) -> np.ndarray:
         """Start from a whitened signal, scaled so that a modest share of the coefficients pass their limits."""
@@ -161,7 +163,9 @@ class WorkingSet:
         problem, operator, dual = self._problem, self._operator, self._dual
         shares, sums = operator.share(self._support), np.zeros((operator.tiles, 4))
         constants = (1e30 if problem.nonnegative else 0, self._sigma)
-        in_use = DENSITY * min(1, len(entries.keys) / problem.positions)
+        in_use = min(DENSITY, DENSITY_AN_ATOM * (len(problem.atoms) + 1)) * min(
+            1, len(entries.keys) / problem.positions
+        )
         if crowded := len(entries.keys) > CROWDED * dual.size:
             self._preconditioner.set_weight(self._sigma * in_use / len(problem.atoms))
         # Reused through the round: on a large signal, fresh memory costs more than the arithmetic.

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,8 @@ from striate.dictionary import Dictionary
 from striate.errors import InputError
 from striate.images import to_grey
 from striate.preprocessing import ContrastNormalisation
-from striate.report.records import Progress, Records, Row, Stage, run_stages
+from striate.progress import Progress
+from striate.report.records import Records, Row, Stage, run_stages
 from striate.storage import PathLike
 from striate.validation import as_float
 
@@ -44,13 +45,18 @@ class Protocol:
     batch_norm: bool = False
     epochs: int = 100
     rate: float = 0.001
+    anneal: bool = False
     tol: float = 0.1
 
 
+# At a constant rate, so short a run ends wherever its last steps leave it, which hides the differences between rows.
+_CPU = Protocol(
+    4480, 520, 2000, size=32, width=16, pooled=1, batch_norm=True, epochs=12, rate=0.02, anneal=True, tol=0.2
+)
 PRESETS = {
     "paper": Protocol(),
-    "cpu": Protocol(4480, 520, 2000, size=32, width=16, pooled=1, batch_norm=True, epochs=12, rate=0.01, tol=0.2),
-    "quick": Protocol(320, 64, 128, size=32, width=8, pooled=1, batch_norm=True, epochs=6, rate=0.01, tol=0.2),
+    "cpu": _CPU,
+    "quick": replace(_CPU, training=320, validation=64, test=128, width=8, epochs=6),
 }
 
 
@@ -118,7 +124,12 @@ class Run:
         splits = Splits(range(held), range(held, tested), range(tested, len(self._images)))
         build = partial(vgg16, classes=10, width=protocol.width, pooled=protocol.pooled, batch_norm=protocol.batch_norm)
         return Trainer(
-            build, inputs, self._labels, splits, Recipe(protocol.epochs, protocol.rate), self._device or "cpu"
+            build,
+            inputs,
+            self._labels,
+            splits,
+            Recipe(protocol.epochs, protocol.rate, protocol.anneal),
+            self._device or "cpu",
         )
 
     def code(self, name: str) -> list[Path]:

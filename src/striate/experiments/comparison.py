@@ -17,7 +17,8 @@ from striate.errors import InputError
 from striate.experiments import measurements
 from striate.experiments.measurements import Photo, for_each
 from striate.images import find_signals, is_array_file, match_colours
-from striate.report.records import Progress, Records, Row, Stage, run_stages
+from striate.progress import Progress
+from striate.report.records import Records, Row, Stage, run_stages
 from striate.storage import PathLike, hash_file
 from striate.validation import positive_number, whole_number
 

@@ -16,7 +16,8 @@ from striate.experiments.comparison import Study, spread_evenly
 from striate.experiments.measurements import Photo
 from striate.gabor import log_gabor
 from striate.learning.learn import learn_dictionary, random_dictionary
-from striate.report.records import Progress, Records, run_stages
+from striate.progress import Progress
+from striate.report.records import Records, run_stages
 from striate.storage import PathLike
 
 

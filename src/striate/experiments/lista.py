@@ -14,8 +14,9 @@ from striate.experiments.lista_propagation import single_steps, whole_network
 from striate.experiments.lista_protocol import FULL, Protocol, build
 from striate.lista.active import Strategy
 from striate.lista.estimator import ProbabilisticRegressor
+from striate.progress import Progress
 from striate.report import lista_methods as names
-from striate.report.records import Progress, Records, Row, Stage, run_stages
+from striate.report.records import Records, Row, Stage, run_stages
 from striate.storage import PathLike
 
 _DEPTH, _SWEEP_DEPTH, _OBSERVATIONS = 20, 4, 50

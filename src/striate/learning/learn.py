@@ -22,6 +22,7 @@ from striate.learning import update
 from striate.learning.checkpoint import Checkpoint, Evaluation
 from striate.learning.crops import Crop, Reservoir, crop_shape, fingerprint, hold_out
 from striate.learning.evidence import Evidence, gather
+from striate.progress import Progress
 from striate.storage import PathLike
 from striate.validation import whole_number
 
@@ -53,7 +54,7 @@ def learn_dictionary(
     device: str | None = None,
     workers: int | None = None,
     client: Any = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     on_bad_signal: Callable[[InputError], None] | None = None,
 ) -> Fit:
     """Adapt the atoms of `start` to the signals. The result has atoms of norm 1, the labels and preprocessing

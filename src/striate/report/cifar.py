@@ -31,6 +31,7 @@ _SETTINGS = {
     "batch_norm": "Batch normalisation",
     "epochs": "Epochs",
     "rate": "Learning rate",
+    "anneal": "The rate falls to zero",
     "tol": "Duality gap of the codes",
 }
 _INPUTS = {
@@ -132,5 +133,5 @@ def _figure(rows: Rows, title: str) -> Figure:
         curves.plot(np.arange(len(row["validation"])) + 1, 100 * np.array(row["validation"]), color=style(n)["color"])
     pruned.set(title=title, xlabel="Cut-off", ylabel="Test accuracy (%)", xticks=rows.distinct("cutoff"))
     curves.set(title="Without pruning", xlabel="Epoch", ylabel="Validation accuracy (%)")
-    shared_legend(figure, [pruned], 3)
+    shared_legend(figure, [pruned], 2)
     return figure

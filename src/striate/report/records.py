@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from striate.errors import InputError
+from striate.progress import Progress
 from striate.storage import PathLike, write_text
 
 Row = dict[str, Any]
-Progress = Callable[[int, int], None]
 
 _FORMAT, _VERSION = "striate.records", 1
 _MANIFEST = "manifest.json"

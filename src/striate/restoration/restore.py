@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from striate.devices import torch_device
 from striate.distributions.spike_and_slab import SpikeAndSlab, normal_interval
 from striate.errors import InputError
+from striate.progress import Progress
 from striate.restoration.layers import STRIDE
 from striate.restoration.network import ConvLista, Prediction, shipped_network
 from striate.restoration.noise import estimate_sigma, unclip
@@ -20,7 +21,6 @@ from striate.restoration.tiles import infer_in_tiles
 from striate.storage import PathLike
 from striate.validation import as_float, image_array, mask_array, positive_number, require_finite
 
-Progress = Callable[[float, int], None] | None
 _ENOUGH_TO_SHOW_NOISE = 64  # samples, whose range is then almost surely more than the noise's standard deviation
 
 
@@ -55,7 +55,7 @@ def denoise(
     *,
     model: ConvLista | PathLike | None = None,
     device: str | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Restored:
     """Remove white Gaussian noise from an `(h, w)` or `(h, w, 3)` image.
 
@@ -74,7 +74,7 @@ def inpaint(
     *,
     model: ConvLista | PathLike | None = None,
     device: str | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Restored:
     """Fill the pixels where the `(h, w)` mask is False. What the image holds there, NaN included, has no effect.
 
@@ -91,7 +91,7 @@ def _restore(
     sigma: float | None,
     model: ConvLista | PathLike | None,
     device: str | None,
-    progress: Progress,
+    progress: Progress | None,
 ) -> Restored:
     source = image_array(image, "the image")
     known = None if mask is None else _pixel_mask(mask, source.shape)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from striate.progress import Progress
 from striate.restoration.network import ALIGNMENT, ConvLista, Prediction
 from striate.restoration.observation import Observation
 
@@ -34,7 +35,7 @@ def infer_in_tiles(
     seen: Observation,
     select: Callable[[Prediction], Sequence[Tensor]],
     stride: int = 1,
-    progress: Callable[[float, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> list[np.ndarray]:
     """The parts of the prediction that `select` picks, for one image. They lie on a grid of this `stride`."""
     height, width = seen.detail.shape[2:]

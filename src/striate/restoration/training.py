@@ -18,6 +18,7 @@ from striate.errors import InputError
 from striate.gabor import log_gabor
 from striate.images import match_colours, read_stored
 from striate.learning.crops import fingerprint
+from striate.progress import Progress
 from striate.restoration.examples import STORED_SIDE, Batch, collect_crops, draw_batch
 from striate.restoration.layers import Filter
 from striate.restoration.network import ConvLista
@@ -53,7 +54,7 @@ def train(
     seed: int = 0,
     device: str | None = None,
     checkpoint: PathLike | None = None,
-    progress: Callable[[float, int], None] | None = None,
+    progress: Progress | None = None,
     on_bad_signal: Callable[[InputError], None] | None = None,
 ) -> ConvLista:
     """A copy of `start`, trained to remove noise of 2 to 60 parts in 255 of an image's range, and to fill holes.

@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Install striate into a clean environment outside the checkout, make it read-only, and run its main jobs: first
+# without extras, then with them. Installs a wheel built from the checkout, or the URL given (git+file://...).
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
+cd "$scratch"
+"${PYTHON:-python3}" -m venv env
+
+source=${1:-}
+if [ -z "$source" ]; then
+    env/bin/pip wheel --quiet --no-deps --wheel-dir dist "$checkout"
+    source=file://$(echo "$scratch"/dist/*.whl)
+fi
+
+install() {
+    chmod -R u+w env
+    env/bin/pip install --quiet --no-compile --constraint "$checkout/constraints.txt" "$1 @ $source"
+    chmod -R a+rX,a-w env
+}
+
+striate() {
+    local user=()
+    if [ "$(id -u)" = 0 ]; then user=(setpriv --reuid=65534 --regid=65534 --clear-groups); fi  # root ignores modes
+    (cd home && "${user[@]}" env -u XDG_CACHE_HOME HOME="$PWD" PYTHONPYCACHEPREFIX="$PWD/pyc" "$scratch/env/bin/striate" "$@")
+}
+
+chmod a+rx .
+mkdir -m 777 home
+install striate
+cp env/lib/*/site-packages/striate/samples/astronaut.jpg home/
+striate encode astronaut.jpg --penalty 0.2 -o codes
+striate show codes/astronaut.npz -o picture.png
+striate compare astronaut.jpg -d natural --penalty 1 --sweep-images 0 -o comparison
+(striate denoise astronaut.jpg -o clean.png 2>&1 || true) | grep -F "needs the [torch] extra"
+
+install "striate[torch,dask]"
+striate denoise astronaut.jpg --sigma 5 -o clean.png
