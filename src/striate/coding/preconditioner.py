@@ -5,11 +5,10 @@ from functools import reduce
 import numpy as np
 import scipy.fft
 
+from striate.coding.fourier import fourier_filter
 from striate.coding.problem import Problem
 from striate.kernels.dense import blend, mix_channels
 
-# Below this many samples, SciPy's threads cost more than they save.
-_MIN_THREADED_SAMPLES = 2**19
 _EDGE_GAIN = 0.5
 
 
@@ -23,35 +22,29 @@ class Preconditioner:
 
     def __init__(self, problem: Problem, threads: int) -> None:
         self._problem = problem
-        self._axes = tuple(axis for axis in range(3) if problem.shape[axis] > 1) or (2,)
-        sizes = [problem.shape[axis] for axis in self._axes]
-        self._sizes = sizes if problem.periodic else [scipy.fft.next_fast_len(size, real=True) for size in sizes]
-        self._workers = threads if problem.positions >= _MIN_THREADED_SAMPLES else 1
+        self._fourier = fourier_filter(problem.shape, problem.periodic, threads)
         self._fade = _fade(problem)
 
         by_channel = np.moveaxis(problem.atoms, 1, 0)
         flat = by_channel.reshape(len(by_channel), -1)
         self._basis = np.linalg.eigh(np.einsum("an,bn->ab", flat, flat))[1].T
         self._power = np.stack([self._summed_power(atoms) for atoms in self._components(by_channel)])
-        self._filter, self._edge_gain = np.empty_like(self._power), 1.0
+        self._gains, self._edge_gain = list[np.ndarray](), 1.0
 
     def set_weight(self, weight: float) -> None:
         self._edge_gain = 1 / (1 + weight * len(self._problem.atoms) / len(self._power) / _EDGE_GAIN)
-        np.multiply(self._power, weight, out=self._filter)
-        self._filter += 1
-        np.reciprocal(self._filter, out=self._filter)
-        if self._fade is not None:
-            self._filter -= self._edge_gain
+        constant = 0 if self._fade is None else self._edge_gain
+        self._gains = [
+            self._fourier.arrange(1 / (1 + float(weight) * power) - float(constant)) for power in self._power
+        ]
 
-    def __call__(self, signal: np.ndarray) -> np.ndarray:
-        components = self._components(signal, self._fade)
-        for component, gain in zip(components, self._filter, strict=True):
-            spectrum = self._forward(component)
-            spectrum *= gain
-            whole = scipy.fft.irfftn(spectrum, self._sizes, self._axes, overwrite_x=True, workers=self._workers)
-            component[...] = whole[: component.shape[0], : component.shape[1], : component.shape[2]]
-            del spectrum, whole
-        out = mix_channels(self._basis.T, components, self._fade, components)
+    def __call__(self, signal: np.ndarray, out: np.ndarray) -> np.ndarray:
+        mixes = len(signal) > 1 or self._fade is not None
+        components = mix_channels(self._basis, signal, self._fade, out) if mixes else signal
+        for gain, component, filtered in zip(self._gains, components, out, strict=True):
+            self._fourier.apply(gain, component, filtered)
+        if mixes:
+            mix_channels(self._basis.T, out, self._fade, out)
         if self._fade is not None:
             blend(out, 1, signal, self._edge_gain)
         return out
@@ -59,16 +52,13 @@ class Preconditioner:
     def typical_correlation(self, signal: np.ndarray) -> float:
         """About the root mean square of `D' signal`, by Parseval's theorem."""
         energy = sum(
-            float(np.mean(power * np.abs(self._forward(component)) ** 2, dtype=np.float64))
+            float(np.mean(power * np.abs(self._fourier.spectrum(component)) ** 2, dtype=np.float64))
             for component, power in zip(self._components(signal), self._power, strict=True)
         )
         return float(np.sqrt(energy / (len(self._problem.atoms) * self._problem.positions)))
 
-    def _components(self, array: np.ndarray, fade: np.ndarray | None = None) -> np.ndarray:
-        return mix_channels(self._basis, np.ascontiguousarray(array), fade, np.empty(array.shape, array.dtype))
-
-    def _forward(self, signal: np.ndarray) -> np.ndarray:
-        return scipy.fft.rfftn(signal, self._sizes, self._axes, workers=self._workers)
+    def _components(self, array: np.ndarray) -> np.ndarray:
+        return mix_channels(self._basis, np.ascontiguousarray(array), None, np.empty(array.shape, array.dtype))
 
     def _summed_power(self, atoms: np.ndarray) -> np.ndarray:
         """The atoms' summed power spectrum, through their summed autocorrelation: one large transform, not K."""
@@ -77,13 +67,11 @@ class Preconditioner:
         sizes = [small[axis] for axis in axes]
         spectra = scipy.fft.rfftn(atoms, sizes, [axis + 1 for axis in axes])
         lags = scipy.fft.irfftn((spectra.real**2 + spectra.imag**2).sum(axis=0), sizes, axes)
-        shape = [1, 1, 1]
-        for axis, size in zip(self._axes, self._sizes, strict=True):
-            shape[axis] = size
+        shape = self._fourier.grid
         wrapped = np.zeros(shape, atoms.dtype)
         places = [((np.arange(n) + n // 2) % n - n // 2) % size for n, size in zip(small, shape, strict=True)]
         np.add.at(wrapped, np.ix_(*places), lags)
-        return np.abs(self._forward(wrapped).real)
+        return np.abs(self._fourier.spectrum(wrapped).real)
 
 
 def _fade(problem: Problem) -> np.ndarray | None:

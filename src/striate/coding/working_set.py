@@ -20,7 +20,7 @@ from striate.coding.preconditioner import Preconditioner
 from striate.coding.problem import Bounds, Goal, Problem, Sparse, dual_value
 from striate.convolution import Convolution, select
 from striate.kernels.dense import blend, dot
-from striate.kernels.descent import Entries, probe, shrink
+from striate.kernels.descent import Entries, probe, shrink, turn
 
 FLOOR, BAND = 0.98, 0.98  # a candidate scores this much of its limit, and of its position's best
 START_SIGMA, START_CORRELATION, WARM_SIGMA = 0.7, 0.42, 0.15
@@ -124,7 +124,7 @@ class WorkingSet:
         if typical <= 1:
             return self._test_zero()
         preconditioner.set_weight(self._sigma)
-        dual = preconditioner(signal)
+        dual = preconditioner(np.ascontiguousarray(signal), np.empty(signal.shape, signal.dtype))
         dual *= min(
             START_CORRELATION * limit / preconditioner.typical_correlation(dual),
             math.sqrt(2 * self._primal / dot(dual, dual)),
@@ -169,7 +169,7 @@ class WorkingSet:
         if crowded := len(entries.keys) > CROWDED * dual.size:
             self._preconditioner.set_weight(self._sigma * in_use / len(problem.atoms))
         # Reused through the round: on a large signal, fresh memory costs more than the arithmetic.
-        gradient, last_gradient, direction = (np.zeros(dual.shape, dual.dtype) for _ in range(3))
+        gradient, last_gradient, direction, filtered = (np.zeros(dual.shape, dual.dtype) for _ in range(4))
         length = last_descent = 0.0
         for step in range(steps + 1):
             restart = step % self._steps_an_anchor == 0
@@ -181,18 +181,15 @@ class WorkingSet:
             if step == steps:
                 break
             blend(gradient, -1.0, dual, -1.0)
-            scaled = self._preconditioner(gradient) if crowded else gradient
-            descent, memory = dot(gradient, scaled), 0.0
-            if not restart and last_descent > 0:  # Polak-Ribiere
-                memory = max(0.0, (descent - dot(scaled, last_gradient)) / last_descent)
-            blend(direction, memory, scaled, 1.0)
-            last_descent, slope = descent, dot(gradient, direction) if memory else descent
-            del scaled
+            scaled = self._preconditioner(gradient, filtered) if crowded else gradient
+            last_descent, slope, curvature = turn(
+                direction, gradient, last_gradient, scaled, 0.0 if restart else last_descent
+            )
 
             trials = math.copysign(self._step, slope) * TRIAL_STEPS
             scalars = np.array([*constants, *trials], dual.dtype)
             operator.run(shares, probe, operator.layout, entries, scalars, direction, sums)
-            rises = np.abs(sums.sum(axis=0) + trials * dot(direction, direction))
+            rises = np.abs(sums.sum(axis=0) + trials * curvature)
             length = float(np.interp(abs(slope), [0, *rises], [0, *trials])) if slope else 0.0
             self._step = math.sqrt(self._step * abs(length)) or self._step
             blend(dual, 1.0, direction, length)

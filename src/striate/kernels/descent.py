@@ -1,4 +1,4 @@
-"""The two halves of one step of the working-set solver.
+"""The parts of one step of the working-set solver.
 
 With anchor `x`, correlations `c = D'u` and limits `l` (the penalty of each coefficient), the current code is
 `soft(x + sigma c, sigma l)`. Sums are kept for each tile, so results do not depend on the number of threads.
@@ -65,6 +65,33 @@ def shrink(
             moved += (code - x) * (code - x)
         sums[tile, 0], sums[tile, 1], sums[tile, 2], sums[tile, 3] = cost, norm, count, moved
     synthesise(first, last, layout, starts, keys, work, windows)
+
+
+@kernel
+def turn(
+    direction: np.ndarray, gradient: np.ndarray, last_gradient: np.ndarray, scaled: np.ndarray, last_descent: float
+) -> tuple[float, float, float]:
+    """Polak and Ribiere's next direction, in place, from the preconditioned gradient; `last_descent` 0 restarts.
+
+    Returns `gradient . scaled`, `gradient . direction` and `direction . direction`.
+    """
+    way, now, before, filtered = (
+        direction.reshape(-1),
+        gradient.reshape(-1),
+        last_gradient.reshape(-1),
+        scaled.reshape(-1),
+    )
+    descent = overlap = slope = curvature = 0.0
+    for n in range(len(way)):
+        descent += np.float64(filtered[n]) * now[n]
+        overlap += np.float64(filtered[n]) * before[n]
+    memory = way.dtype.type(max(0.0, (descent - overlap) / last_descent) if last_descent > 0 else 0.0)
+    for n in range(len(way)):
+        value = memory * way[n] + filtered[n]
+        way[n] = value
+        slope += np.float64(value) * now[n]
+        curvature += np.float64(value) * value
+    return descent, slope, curvature
 
 
 @kernel
