@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from striate import InputError, read_image
@@ -47,9 +48,35 @@ def test_an_image_keeps_its_depth(tmp_path, shape, suffix, dtype):
     np.testing.assert_array_equal(read_image(tmp_path / f"a.{suffix}"), pixels, strict=True)
 
 
-def test_floats_are_not_silently_clipped(tmp_path):
+@pytest.mark.parametrize(("low", "high"), [(200, 200), (-0.45, 0.45), (0, 1.4), (0, 1e-6)])
+def test_floats_are_not_silently_clipped(tmp_path, low, high):
     with pytest.raises(InputError, match="would be clipped"):
-        write_signal(tmp_path / "a.png", np.full((3, 3), 200.0), "float64")
+        write_signal(tmp_path / "a.png", np.linspace(low, high, 9).reshape(3, 3), "float64")
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp"])
+def test_translucent_pixels_keep_their_colour(picture, tmp_path, suffix):
+    translucent = picture.copy()
+    translucent.putalpha(128)
+    translucent.save(tmp_path / f"a.{suffix}", lossless=True)
+    np.testing.assert_array_equal(read_image(tmp_path / f"a.{suffix}"), picture)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options", "cause"),
+    [
+        ((3, 8, 9), "float32", {"photometric": "rgb", "planarconfig": "separate"}, "plane by plane"),
+        ((2, 8, 9), "float64", {"photometric": "minisblack"}, "stack of 2"),
+        ((8, 9), "uint16", {"photometric": "miniswhite"}, "MINISWHITE"),
+        ((8, 9, 3), "uint16", {"photometric": "minisblack", "planarconfig": "contig"}, "not RGB"),
+        ((8, 9), "float16", {}, "float16"),
+        ((8, 9), "int32", {}, "next to nothing"),
+    ],
+)
+def test_a_tiff_that_would_be_misread_is_refused(tmp_path, shape, dtype, options, cause):
+    tifffile.imwrite(tmp_path / "a.tif", np.full(shape, 200, dtype), **options)
+    with pytest.raises(InputError, match=cause):
+        read_image(tmp_path / "a.tif")
 
 
 def test_grey_is_pillows(picture):

@@ -18,3 +18,7 @@ striate learn "$photos" --start "$scratch/bank.npz" --penalty 0.12 --steps 2500 
 striate learn "$photos" --start "$scratch/grey.npz" --penalty 0.04 --steps 0 -o "$out/natural.npz"
 striate learn "$photos" --random 128x12x12 --channels 3 --penalty 0.2 --steps 2000 -o "$scratch/colour.npz"
 striate learn "$photos" --start "$scratch/colour.npz" --penalty 0.06 --steps 0 -o "$out/natural-colour.npz"
+
+weights=src/striate/restoration/weights
+striate train "$1" --steps 30000 --workers 1 -o $weights/grey.npz
+striate train "$1" --colour --steps 12000 --workers 1 -o $weights/colour.npz

@@ -8,20 +8,21 @@ if TYPE_CHECKING:
     import torch
 
 
-def torch_device(name: str) -> "torch.device":
+def torch_device(device: "str | torch.device") -> "torch.device":
     """The device of this name, or an error that says what is missing."""
+    name = str(device)
     require_extra("torch", "torch", f"device={name!r}")
     import torch
 
     if name.partition(":")[0] not in ("cpu", "cuda"):
         raise InputError(f"device must be 'cpu', 'cuda' or 'cuda:N', got {name!r}")
     try:
-        device = torch.device(name)
+        found = torch.device(name)
     except RuntimeError as error:
         raise InputError(f"device={name!r} is not a torch device: {error}") from None
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if found.type == "cuda" and (found.index or 0) >= torch.cuda.device_count():
         raise InputError(
             f"device={name!r} needs an NVIDIA GPU and a CUDA build of torch, which sees "
             f"{torch.cuda.device_count()} GPUs. Leave out the device to use the CPU"
         )
-    return device
+    return found

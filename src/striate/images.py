@@ -1,8 +1,10 @@
 """Signals from files and to files: images, and `.npy` arrays."""
 
 import os
+import struct
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,6 @@ from striate.validation import as_float, real_array, require_size
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
 SAMPLE_PHOTOGRAPH = Path(__file__).with_name("samples") / "astronaut.jpg"
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R 601, as in JPEG and Pillow
-_TIFF_BITS, _TIFF_PLANAR = 258, 284
 
 
 def read_image(path: PathLike) -> np.ndarray:
@@ -23,18 +24,29 @@ def read_image(path: PathLike) -> np.ndarray:
     import cv2
 
     try:
-        _check_header(Path(path))
-        data = np.fromfile(path, np.uint8)
-        pixels = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR) if data.size else None
-    except (OSError, cv2.error) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+        if not Path(path).stat().st_size:
+            raise InputError(f"{path} is empty")
+        pixels = _decode(Path(path))
+    except InputError:
+        raise
+    except (OSError, ValueError, IndexError, struct.error, cv2.error) as error:
+        if cause := getattr(error, "strerror", None):
+            raise InputError(f"cannot read {path}: {cause}") from None
+        pixels = None
     if pixels is None:
-        raise InputError(f"{path} is " + ("truncated, damaged or not an image" if data.size else "empty"))
-    require_size(pixels.shape[:2], str(path))
-    if pixels.ndim == 2:
-        return pixels
-    blue, green, red = np.moveaxis(pixels, 2, 0)[:3]
-    return red.copy() if np.array_equal(red, green) and np.array_equal(red, blue) else np.dstack([red, green, blue])
+        raise InputError(f"{path} is truncated, damaged or not an image")
+    if pixels.ndim == 3:
+        red, green, blue = np.moveaxis(pixels, 2, 0)
+        pixels = red if np.array_equal(red, green) and np.array_equal(red, blue) else pixels
+    return _with_known_range(np.ascontiguousarray(pixels), path)
+
+
+def is_translucent(path: PathLike) -> bool:
+    from PIL import Image, UnidentifiedImageError
+
+    with suppress(UnidentifiedImageError), warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+        return image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 255
+    return False
 
 
 def read_array(path: PathLike) -> np.ndarray:
@@ -55,12 +67,13 @@ def is_array_file(path: PathLike) -> bool:
 
 def read_stored(path: PathLike) -> np.ndarray:
     """An array or an image, as it is stored."""
-    return read_array(path) if is_array_file(path) else read_image(path)
+    return _with_known_range(read_array(path), path) if is_array_file(path) else read_image(path)
 
 
 def read_signal(path: PathLike, dictionary: Dictionary) -> np.ndarray:
     """An array as it is stored, or an image in the colours that the dictionary codes."""
-    return read_array(path) if is_array_file(path) else match_colours(read_image(path), dictionary)
+    stored = read_stored(path)
+    return stored if is_array_file(path) else match_colours(stored, dictionary)
 
 
 def match_colours(image: np.ndarray, dictionary: Dictionary) -> np.ndarray:
@@ -126,32 +139,46 @@ def _is_signal(relative: Path) -> bool:
     return not hidden and relative.suffix.lower() in (*IMAGE_SUFFIXES, ".npy")
 
 
-def _check_header(path: Path) -> None:
-    """OpenCV keeps 16-bit colour, which Pillow does not, but only Pillow reads a header without decoding."""
-    from PIL import Image, UnidentifiedImageError
+def _decode(path: Path) -> np.ndarray | None:
+    """OpenCV keeps 16-bit colour, which Pillow does not, but it cannot read a header without decoding."""
+    import cv2
+    from PIL import Image, ImageOps
 
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as header:
-            size, tags, bands = header.size, dict(getattr(header, "tag_v2", {})), len(header.getbands())
-            pages = getattr(header, "n_frames", 1) if header.format == "TIFF" else 1
-    except UnidentifiedImageError:
-        return  # float colour, or no image at all: the decoder tells
-    except Image.DecompressionBombError:
-        raise InputError(f"{path} is above the limit of 100 million pixels; cut it into parts") from None
-    require_size(size[::-1], str(path))
-    if pages > 1:
-        raise InputError(f"{path} is a stack of {pages} images; save them apart, or as one .npy array")
-    if bands > 1 and tags.get(_TIFF_PLANAR) == 2 and max(tags[_TIFF_BITS]) > 8:
-        raise InputError(f"{path} stores deep colour plane by plane; save it with interleaved channels")
+    from striate.tiff import MAGIC, check_tiff
+
+    data = np.fromfile(path, np.uint8)
+    if tiff := data[:2].tobytes() in MAGIC:
+        bits = check_tiff(path)
+    if not tiff or bits <= 8:
+        try:
+            with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+                require_size(image.size[::-1], str(path))
+                if tiff and image.has_transparency_data:  # OpenCV would darken it
+                    return np.array(ImageOps.exif_transpose(image).convert("RGB"))
+        except Image.DecompressionBombError:
+            raise InputError(f"{path} is above the limit of 100 million pixels; cut it into parts") from None
+    pixels = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    return pixels if pixels is None or pixels.ndim == 2 else pixels[..., 2::-1]
+
+
+def _with_known_range(array: np.ndarray, path: PathLike) -> np.ndarray:
+    """Integers count as shares of their type's range, which programs that save them this wide seldom mean."""
+    if array.dtype.kind in "iu" and array.itemsize > 2 and 0 < max(int(array.max()), -int(array.min())) < 2**24:
+        raise InputError(
+            f"{path} holds {array.dtype} values up to {array.max()}, which is next to nothing of that type's range; "
+            "save it as floats, or as 8- or 16-bit integers"
+        )
+    return array
 
 
 def _at_depth(signal: np.ndarray, source: np.dtype, suffix: str) -> np.ndarray:
     signal, tiff = as_float(signal), suffix in (".tif", ".tiff")
     if tiff and source.kind == "f":
         return signal.astype(np.float32)
-    if source.kind in "fi" and not (signal.min() > -0.5 and signal.max() < 1.5) and not tiff:
+    # A reconstruction may overshoot a little, in a few places.
+    if source.kind in "fi" and not tiff and (np.mean(np.abs(signal - 0.5) > 0.55) > 0.01 or 0 < signal.max() < 1 / 255):
         span = f"{signal.min():.3g} to {signal.max():.3g}"
-        raise InputError(f"values from {span} would be clipped to [0, 1] in {suffix}; write .tif or .npy")
+        raise InputError(f"values from {span} would be clipped or lost in {suffix}'s [0, 1]; write .tif or .npy")
     deep = np.dtype(np.uint16 if source.itemsize > 1 and suffix == ".png" else np.uint8)
     limits = np.iinfo((source if tiff and source.kind in "iu" and source.itemsize <= 4 else deep).name)
     scaled = np.multiply(signal, limits.max, dtype=np.result_type(signal, limits.dtype))

@@ -32,11 +32,29 @@ def test_inpaint_returns_known_pixels_exactly(striate, photo):
     assert np.abs(filled - photo.astype(float))[~mask].mean() < 10
 
 
+def test_masks_as_people_draw_them(striate, photo):
+    Image.fromarray(photo).save("photo.png")
+    known = np.indices(photo.shape).sum(axis=0) % 10 > 0
+    green = np.where(known[..., None], 255, [0, 255, 0]).astype(np.uint8)
+    Image.fromarray(green).convert("RGBA").save("green.png")
+    Image.fromarray(~known).save("holes.png")
+    np.save("known.npy", 255 * known)
+    for mask in ("green.png", "holes.png --invert-mask", "known.npy"):
+        facts = json.loads(striate(f"inpaint photo.png --mask {mask} -o out.png --no-picture --json").out)
+        assert facts["filled"] == pytest.approx(0.1)
+    Image.fromarray(np.dstack([np.full_like(green, 255), np.uint8(255 * known)])).save("erased.png")
+    Image.fromarray(photo * known).save("painted.png")
+    assert "transparent" in striate("inpaint photo.png --mask erased.png -o out.png", 1).err
+    assert "too grey" in striate("inpaint photo.png --mask painted.png -o out.png", 1).err
+
+
 def test_mistakes_are_refused_before_anything_is_written(striate, photo):
     Image.fromarray(photo).save("a-picture.png")
     assert "never overwritten" in striate("denoise a-picture.png -o a.png", 1).err
     assert "did you mean 25.5" in striate("denoise a-picture.png -o b.png --sigma 0.1", 1).err
     assert "end its name in" in striate("denoise a-picture.png -o b.gif", 1).err
+    assert "end its name in" in striate("denoise a-picture.png -o .", 1).err
+    assert "ends in .npz" in striate("train a-picture.png -o b.png", 1).err
     assert [path.name for path in Path().iterdir()] == ["a-picture.png"]
 
 
@@ -46,5 +64,5 @@ def test_train_skips_a_bad_file_and_its_network_denoises(striate, photo):
     Path("photos/bad.png").write_bytes(b"")
     assert "bad.png is empty" in striate("train photos --start grey --steps 2 --batch 1 -o mine.npz", 1).err
     striate("denoise photos/good.png --model mine.npz --sigma 5 --no-picture -o out.npy")
-    assert np.abs(np.load("out.npy") - photo / 255).max() < 0.1
+    assert np.abs(np.load("out.npy") - photo).max() < 25
     assert sorted(path.name for path in Path().iterdir()) == ["mine.npz", "out-std.npy", "out.npy", "photos"]

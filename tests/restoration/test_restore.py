@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
+import torch
+from PIL import Image
 from scipy.ndimage import convolve, gaussian_filter
 from scipy.stats import norm
 
 import striate
 from striate.images import to_grey
-from striate.restoration import ConvLista, tiles
+from striate.restoration import ConvLista, default_start, tiles, train
 from striate.restoration.noise import estimate_sigma
+from striate.restoration.observation import observe
 
 
 @pytest.fixture(scope="module", params=["grey", "colour"])
@@ -58,7 +61,7 @@ def test_units_do_not_matter(clean, gain, offset):
 
 def test_one_hot_pixel_does_not_stop_the_denoising(clean):
     noisy = add_noise(clean, 0.1)
-    noisy[0, 0] = 500
+    noisy[5, 5] = 500
     assert psnr(striate.denoise(noisy).mean[100:], clean[100:]) > 28
 
 
@@ -98,16 +101,18 @@ def test_tiles_leave_no_seams(clean, monkeypatch):
     np.testing.assert_allclose(tiled.coefficients.mean, coefficients.mean, atol=0.25 / 255)
 
 
-def test_the_coefficients_synthesise_the_detail(photo):
-    restored = striate.denoise(add_noise(photo / np.float32(255), 0.1), 0.1)
-    atoms, belief = ConvLista.load("grey").dictionary.atoms, restored.coefficients
-    assert belief.shape == (len(atoms), 35, 38)
-    assert 0.5 < belief.spike.mean() < 1
-    maps = np.zeros((len(atoms), 70, 76))
-    maps[:, 1::2, 1::2] = belief.mean
-    detail = sum(convolve(plane, atom, mode="constant") for plane, atom in zip(maps, atoms, strict=True))[:, :75]
-    rest = restored.mean - detail
-    assert np.std(rest - gaussian_filter(rest, 2)) < 0.15 * np.std(detail - gaussian_filter(detail, 2))
+def test_each_pixel_lies_between_the_synthesis_of_the_coefficients_and_its_observation(photo):
+    noisy = add_noise(photo[:, :72] / np.float32(255), 0.1)
+    restored, atoms = striate.denoise(noisy, 0.1), ConvLista.load("grey").dictionary.atoms
+    assert restored.coefficients.shape == (len(atoms), 35, 36)
+    maps = np.zeros((len(atoms), 70, 72))
+    maps[:, 1::2, 1::2] = restored.coefficients.mean
+    synthesis = sum(convolve(plane, atom, mode="constant") for plane, atom in zip(maps, atoms, strict=True))
+    synthesis += observe(torch.from_numpy(noisy)[None, None], 0.1, None).local_mean[0, 0].numpy()
+    telling = (np.abs(noisy - synthesis) > 0.05) & (np.indices(noisy.shape)[0] < 66)  # clear of the padding
+    pull = ((restored.mean - synthesis) / (noisy - synthesis))[telling]
+    assert -0.01 < pull.min() < np.median(pull) < 0.2
+    assert pull.max() < 1
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (5, 3, 3), (7, 2, 1)])
@@ -134,6 +139,26 @@ def test_the_noise_estimate_ignores_a_flat_frame(clean):
     assert estimate_sigma(framed) == pytest.approx(0.06, rel=0.06)
 
 
+def test_a_noisy_jpeg_is_denoised(colour_photo, tmp_path):
+    clean = colour_photo[20:211, 130:333] / np.float32(255)
+    Image.fromarray(np.uint8(255 * add_noise(clean, 0.06).clip(0, 1))).save(tmp_path / "noisy.jpg", quality=95)
+    noisy = striate.read_image(tmp_path / "noisy.jpg")
+    assert psnr(striate.denoise(noisy).mean, clean) > psnr(noisy / 255, clean) + 2
+
+
+def test_the_callers_torch_settings_do_not_matter(photo):
+    expected = striate.denoise(photo, 0.1).mean
+    torch.set_default_dtype(torch.float64)
+    try:
+        results = [
+            striate.denoise(photo, 0.1, model=model, device=torch.device("cpu"))
+            for model in ("grey", ConvLista.load("grey").double())
+        ]
+    finally:
+        torch.set_default_dtype(torch.float32)
+    np.testing.assert_allclose([result.mean for result in results], [expected] * 2, atol=1e-5)
+
+
 def test_intervals_are_gaussian(photo):
     restored = striate.denoise(photo, 0.02)
     np.testing.assert_allclose(restored.interval(0.8), norm(restored.mean, restored.std).interval(0.8), atol=1e-6)
@@ -142,13 +167,17 @@ def test_intervals_are_gaussian(photo):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda image: striate.denoise(image, 25), "units differ; uint8 counts in shares of 255"),
+        (lambda image: striate.denoise(image, 25), "units differ; in Python, uint8 counts in shares of 255"),
         (lambda image: striate.denoise(image, -1), "sigma must be 0 or a positive"),
         (lambda image: striate.denoise(image[:9, :9]), "too few to estimate"),
         (lambda image: striate.denoise(np.dstack([image] * 4)), "without alpha"),
         (lambda image: striate.denoise(np.where(image > 99, np.nan, image)), "must be finite"),
-        (lambda image: striate.denoise(image, model="colour"), "for 3 channels"),
+        (lambda image: striate.denoise(image, model="colour"), "for colour images"),
         (lambda image: striate.denoise(image, device="cuda:9"), "needs an NVIDIA GPU"),
+        (lambda image: striate.denoise(np.where(image > 240, -3e38, image)), "stand for missing data"),
+        (lambda image: striate.denoise(Image.fromarray(image).convert("P")), "mode P"),
+        (lambda image: train(image, "grey"), "pass one as"),
+        (lambda image: train([image], default_start(False)), "use ConvLista"),
         (lambda image: striate.inpaint(image, image), "mask must be True"),
         (lambda image: striate.inpaint(image, image > 999), "no pixel as known"),
         (lambda image: striate.inpaint(image, image[1:] > 99), "image's shape"),

@@ -26,7 +26,7 @@ from striate.coding.settings import Settings
 from striate.coding.solve import Callback
 from striate.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.errors import ForeignFileError, InputError
-from striate.images import find_signals, is_array_file, match_colours, read_array, read_image
+from striate.images import find_signals, is_array_file, match_colours, read_image, read_stored
 from striate.progress import Progress
 from striate.storage import PathLike, hash_file, write_text
 
@@ -108,7 +108,7 @@ def load_with_dictionary(path: Path, dictionary: Dictionary | None) -> tuple[np.
     if is_array_file(path):
         if dictionary is None:
             raise InputError(f"{path}: an array's axes are never guessed, so choose a dictionary for it")
-        return read_array(path), dictionary
+        return read_stored(path), dictionary
     image = read_image(path)
     bank = dictionary or Dictionary.load("natural" if image.ndim == 2 else "natural-colour")
     return match_colours(image, bank), bank

@@ -71,6 +71,8 @@ def import_sporco(
     from striate.dictionary import Dictionary
 
     options.protect_inputs(output, source)
+    if source.suffix.lower() not in (".npy", ".npz"):
+        raise InputError(f"cannot import {source}: it must be an array saved by NumPy, .npy or .npz")
     try:
         with source.open("rb") as stream:
             stored = np.load(stream)
@@ -122,5 +124,6 @@ def _facts(bank: "Dictionary") -> dict[str, Any]:
 
 
 def _save(bank: "Dictionary", output: Path, as_json: bool) -> None:
+    options.check_archive(output)
     bank.save(output)
     report(f"{output}: {bank}", {"output": str(output), **_facts(bank)}, as_json)

@@ -1,5 +1,6 @@
 """`striate learn`."""
 
+import math
 import time
 from pathlib import Path
 from typing import Annotated
@@ -71,9 +72,9 @@ def learn(
     fit.dictionary.save(output)
     checkpoint.unlink(missing_ok=True)
     seconds, first, last = time.perf_counter() - began, fit.history[0], fit.history[-1]
-    summary = (
-        f"{output}: {len(bank)} atoms from {len(files) - len(skipped)} files in {seconds:.1f} s; held-out objective "
-        f"{first.held_out_objective:.4g} before, {last.held_out_objective:.4g} after"
+    change = f"held-out objective {first.held_out_objective:.4g} before, {last.held_out_objective:.4g} after"
+    summary = f"{output}: {len(bank)} atoms from {len(files) - len(skipped)} files in {seconds:.1f} s; " + (
+        "too little data to hold any out" if math.isnan(first.held_out_objective) else change
     )
     history = [row._asdict() for row in fit.history]
     report(summary, {"output": str(output), "seconds": seconds, "history": history, "skipped": skipped}, as_json)

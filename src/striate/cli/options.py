@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     from striate.dictionary import Dictionary
 
+_MOST_GREY = 0.2  # the share of a mask that its soft edges may take
+
 
 class Boundary(StrEnum):
     zero = "zero"
@@ -48,13 +50,24 @@ def load_dictionary(source: "str | Dictionary", preprocessing: Preprocess | None
 
 
 def read_mask(path: Path) -> "np.ndarray":
-    """An image that is white where the signal is known, or an array."""
-    from striate.images import is_array_file, read_array, read_image, to_grey
+    """A picture that is white where the signal is known, or an array that is True, 1 or 255 there."""
+    import numpy as np
+
+    from striate.images import is_array_file, is_translucent, read_array, read_image
+    from striate.validation import mask_array
 
     if is_array_file(path):
-        return read_array(path).copy()
-    grey = to_grey(read_image(path))
-    return grey > grey.max() / 2
+        stored = np.array(read_array(path))
+        return mask_array(stored / 255 if stored.max() == 255 else stored)
+    pixels = np.atleast_3d(read_image(path))
+    if is_translucent(path):
+        raise InputError(f"{path} has transparent parts, which could mean either; save the mask in black and white")
+    whiteness = pixels.min(axis=2) / (pixels.max() or 1)
+    if np.mean(np.abs(whiteness - 0.5) < 0.3) > _MOST_GREY:
+        raise InputError(
+            f"{path} is too grey for a mask; it must be white where the input is known, and black elsewhere"
+        )
+    return whiteness > 0.5
 
 
 def limit_torch(workers: int | None) -> None:
@@ -66,11 +79,16 @@ def limit_torch(workers: int | None) -> None:
         torch.set_num_threads(whole_number(workers, "--workers"))
 
 
+def check_archive(output: Path, *inputs: Path | str | None) -> None:
+    protect_inputs(output, *inputs)
+    if output.suffix.lower() != ".npz" or output.is_dir():
+        raise InputError(f"cannot write {output}: give the name of a file that ends in .npz")
+
+
 def checkpoint_for(output: Path, *inputs: Path | str | None) -> Path:
     """Where a long run keeps its state. The output is checked now, so that the run cannot fail at its end."""
-    protect_inputs(output, *inputs)
-    if output.is_dir():
-        raise InputError(f"{output} is a folder; give the name of a file to write")
+    check_archive(output, *inputs)
+    output.parent.mkdir(parents=True, exist_ok=True)
     return output.with_name(f"{output.name}.checkpoint")
 
 

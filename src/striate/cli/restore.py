@@ -17,7 +17,7 @@ Image = Annotated[Path, typer.Argument(help="An image, or a .npy array of shape 
 Output = Annotated[
     Path, typer.Option("--output", "-o", help="The image. NAME-std.tif and NAME-picture.png are written beside it.")
 ]
-Model = Annotated[Path | None, typer.Option(help="A file from `striate train`. [default: the shipped networks]")]
+Model = Annotated[str | None, typer.Option(help="A file from `striate train`. [default: the shipped networks]")]
 Picture = Annotated[bool, typer.Option(help="Draw the input, the result and its standard deviation.")]
 _SIGMA = "The noise's standard deviation in the image's own levels, such as 25 of 255."
 _ROUNDING_NOISE = 12**-0.5
@@ -34,13 +34,14 @@ def denoise(
     as_json: options.Json = False,
 ) -> None:
     """Remove noise, and say how sure each pixel is."""
-    _restore(image, None, output, sigma, model, picture, device, workers, as_json)
+    _restore(image, None, False, output, sigma, model, picture, device, workers, as_json)
 
 
 def inpaint(
     image: Image,
     mask: Annotated[Path, typer.Option(help="An image that is white where the pixel is known, or .npy.")],
     output: Output,
+    invert: Annotated[bool, typer.Option("--invert-mask", help="The mask is white where the holes are.")] = False,
     sigma: Annotated[float, typer.Option(help=f"{_SIGMA} At 0, known pixels stay as they are.")] = 0.0,
     model: Model = None,
     picture: Picture = True,
@@ -49,15 +50,16 @@ def inpaint(
     as_json: options.Json = False,
 ) -> None:
     """Fill missing pixels, and say how sure each is."""
-    _restore(image, mask, output, sigma, model, picture, device, workers, as_json)
+    _restore(image, mask, invert, output, sigma, model, picture, device, workers, as_json)
 
 
 def _restore(
     source: Path,
     mask: Path | None,
+    invert: bool,
     output: Path,
     sigma: float | None,
-    model: Path | None,
+    model: str | None,
     picture: bool,
     device: str | None,
     workers: int | None,
@@ -66,13 +68,13 @@ def _restore(
     from striate.images import check_writable, is_array_file, read_stored, write_signal
 
     began = time.perf_counter()
+    check_writable(output)
     std_file = output.with_name(f"{output.stem}-std{'.npy' if is_array_file(output) else '.tif'}")
     picture_file = output.with_name(f"{output.stem}-picture.png")
     files = {"output": output, "std": std_file} | ({"picture": picture_file} if picture else {})
-    check_writable(output)
     for path in files.values():
         options.protect_inputs(path, source, mask, model)
-    image, known = read_stored(source), options.read_mask(mask) if mask else None
+    image, known = read_stored(source), options.read_mask(mask) ^ invert if mask else None
     levels = _levels(image, sigma)
 
     from striate import restoration
@@ -85,15 +87,15 @@ def _restore(
         else:
             level = (sigma or 0) / levels
             restored = restoration.inpaint(image, known, level, model=model, device=device, progress=update)
-    write_signal(output, restored.mean, image.dtype.name)
-    write_signal(std_file, restored.std * (1 if is_array_file(output) else levels), "float32")
+    write_signal(output, restored.mean * levels if is_array_file(output) else restored.mean, image.dtype.name)
+    write_signal(std_file, restored.std * levels, "float32")
     if picture:
         from striate.pictures import draw_restoration, save_figure
 
         save_figure(draw_restoration(image, known, restored.mean, restored.std * levels), picture_file)
 
     filled = 0.0 if known is None else 1 - float(known.mean())
-    unsure = restored.std if known is None or not filled else restored.std[known == 0]
+    unsure = restored.std if known is None or not filled else restored.std[~known.reshape(*image.shape[:2], -1)[..., 0]]
     facts = {"sigma": restored.sigma * levels, "filled": filled, "mean_std": float(unsure.mean()) * levels}
     noise = f"noise {facts['sigma']:.3g}" + (", estimated" if sigma is None else "")
     summary = (
@@ -111,6 +113,10 @@ def _levels(image: "np.ndarray", sigma: float | None) -> int:
     """How many of the image's own levels make 1 in the library's units."""
     import numpy as np
 
+    from striate.validation import positive_number
+
+    if sigma is not None:
+        positive_number(sigma, "--sigma", or_zero=True)
     if image.dtype.kind not in "iu":
         return 1
     levels = int(np.iinfo(image.dtype).max)

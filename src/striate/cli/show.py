@@ -31,7 +31,9 @@ def show(
         if file.suffix.lower() == ".npz":
             if dictionary or penalty:
                 raise InputError(f"{file} is coded already; --dictionary and --penalty are for showing an image")
-            code, source = Code.load(file), source or source_of(file)
+            code, recorded = Code.load(file), source_of(file)
+            options.protect_inputs(output, recorded)
+            source = source or recorded
             signal = read_signal(source, code.dictionary) if source else None
         else:
             signal, bank = load_with_dictionary(file, options.load_dictionary(dictionary, None) if dictionary else None)

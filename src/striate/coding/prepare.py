@@ -43,7 +43,7 @@ def prepare(signal: ArrayLike, dictionary: Dictionary, mask: ArrayLike | None = 
     _check_shape(source.shape, dictionary)
     known = _as_mask(mask, source.shape, dictionary)
     samples = _known_samples(source, dictionary, known)
-    require_finite(dictionary.from_canonical(samples), "the signal", "; mark missing samples with mask=")
+    require_finite(dictionary.from_canonical(samples), "the signal", "; mark missing samples with a mask")
     if dictionary.preprocessing is None:
         return Prepared(dictionary, source, samples, known, None, None)
     detail, lowpass, contrast = dictionary.preprocessing.split(samples, known)

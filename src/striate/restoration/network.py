@@ -1,5 +1,6 @@
 """A convolutional LISTA whose last layer is a spike-and-slab posterior."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -84,6 +85,7 @@ class ConvLista(nn.Module):
         self.log_odds = nn.Parameter(torch.zeros(count, 1, 1))
         self.log_spread = nn.Parameter(torch.zeros(count, 1, 1, 1))
         self.misfit = Filter(width, 4 * block, 1, 0.02, generator)
+        self.float()  # whatever the default type
 
     @property
     def dictionary(self) -> Dictionary:
@@ -166,6 +168,16 @@ class ConvLista(nn.Module):
             network = ConvLista(Dictionary(atoms, channel_axis=1), depth, width)
             network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
         return network
+
+
+def as_network(source: ConvLista | PathLike) -> ConvLista:
+    if isinstance(source, ConvLista):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return ConvLista.load(source)
+    raise InputError(
+        f"expected a ConvLista, its name or its file, got {type(source).__name__}; use ConvLista(dictionary)"
+    )
 
 
 @cache

@@ -28,7 +28,7 @@ def observe(image: Tensor, sigma: Tensor | float, mask: Tensor | None) -> Observ
     plane = (batch, 1, *sides)
     known, doubt = image.new_ones(()).expand(plane), image.new_zeros(()).expand(plane)
     if mask is not None:
-        known = mask.to(image.dtype).expand(plane)
+        known = (mask != 0).to(image.dtype).expand(plane)
         image, doubt = _fill_with_doubt(torch.where(known > 0, image, 0), known)
     coarse = adaptive_avg_pool2d(image, (math.ceil(sides[0] / _MEAN_SIDE), math.ceil(sides[1] / _MEAN_SIDE)))
     local_mean = interpolate(coarse, sides, mode="bilinear")

@@ -14,13 +14,14 @@ from striate.distributions.spike_and_slab import SpikeAndSlab, normal_interval
 from striate.errors import InputError
 from striate.progress import Progress
 from striate.restoration.layers import STRIDE
-from striate.restoration.network import ConvLista, Prediction, shipped_network
+from striate.restoration.network import ConvLista, Prediction, as_network, shipped_network
 from striate.restoration.noise import estimate_sigma, unclip
 from striate.restoration.observation import Observation, observe
 from striate.restoration.tiles import infer_in_tiles
 from striate.storage import PathLike
 from striate.validation import as_float, image_array, mask_array, positive_number, require_finite
 
+_LARGEST_RANGE = 1e6  # in interquartile ranges; the network has single precision
 _ENOUGH_TO_SHOW_NOISE = 64  # samples, whose range is then almost surely more than the noise's standard deviation
 
 
@@ -97,7 +98,7 @@ def _restore(
     known = None if mask is None else _pixel_mask(mask, source.shape)
     planes = _as_planes(source, known)
     network = _choose_network(model, len(planes), device)
-    low, high = float(planes.min()), float(planes.max())
+    low, high = _value_range(planes)
     given = None if sigma is None else _checked_sigma(sigma, high - low, planes.size, source.dtype)
     unit = (high - low) or given or 1.0
     scaled = ((planes - low) / unit).astype(np.float32, copy=False)
@@ -116,7 +117,7 @@ def _restore(
 
 
 def _pixel_mask(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    if mask.shape not in (shape, shape[:2]):
+    if mask.shape not in (shape, shape[:2], (*shape[:2], 1)):
         raise InputError(f"mask must have the image's shape {shape}, with or without channels; got {mask.shape}")
     channels = np.atleast_3d(mask)
     if (channels != channels[..., :1]).any():
@@ -131,8 +132,20 @@ def _as_planes(image: np.ndarray, known: np.ndarray | None) -> np.ndarray:
     pixels = np.atleast_3d(as_float(image))
     if known is not None:
         pixels = np.where(known[..., None], pixels, pixels[np.unravel_index(known.argmax(), known.shape)])
-    require_finite(pixels, "the image", "; inpaint fills such pixels if its mask leaves them out")
+    require_finite(pixels.reshape(image.shape), "the image", "; inpaint fills such pixels if its mask leaves them out")
     return np.moveaxis(pixels[..., :1] if (pixels == pixels[..., :1]).all() else pixels, 2, 0)
+
+
+def _value_range(planes: np.ndarray) -> tuple[float, float]:
+    low, high = float(planes.min()), float(planes.max())
+    step = 1 + max(planes.shape) // 256
+    lower, upper = np.percentile(planes[:, ::step, ::step].astype(np.float64), [25, 75])
+    if 0 < _LARGEST_RANGE * (upper - lower) < high - low:
+        raise InputError(
+            f"the image spans {low:.3g} to {high:.3g}, but half of it lies between {lower:.6g} and {upper:.6g}, which "
+            "would be lost to rounding; if the extremes stand for missing data, use inpaint"
+        )
+    return low, high
 
 
 def _shaped_like(image: np.ndarray, planes: np.ndarray) -> np.ndarray:
@@ -140,18 +153,22 @@ def _shaped_like(image: np.ndarray, planes: np.ndarray) -> np.ndarray:
 
 
 def _choose_network(model: ConvLista | PathLike | None, channels: int, device: str | None) -> ConvLista:
-    network = model if isinstance(model, ConvLista) else ConvLista.load(model) if model else shipped_network(channels)
+    network = shipped_network(channels) if model is None else as_network(model)
     if network.channels != channels:
-        raise InputError(f"the model is for {network.channels} channels, but the image has {channels} that differ")
+        kinds = {1: "grey", 3: "colour"}
+        raise InputError(
+            f"the model is for {kinds.get(network.channels, 'other')} images, but this one is {kinds[channels]}; "
+            "`striate train` makes a grey model, or with --colour a colour one"
+        )
     return network if device is None else copy.deepcopy(network).to(torch_device(device))
 
 
 def _checked_sigma(sigma: float, span: float, samples: int, dtype: np.dtype) -> float:
     level = positive_number(sigma, "sigma", or_zero=True)
     if level > span > 0 and samples >= _ENOUGH_TO_SHOW_NOISE:
-        scale = f"; {dtype} counts in shares of {np.iinfo(dtype).max}" if dtype.kind in "iu" else ""
+        scale = f"; in Python, {dtype} counts in shares of {np.iinfo(dtype).max}" if dtype.kind in "iu" else ""
         raise InputError(
-            f"sigma is {level:.3g}, but the image's values span only {span:.3g}, so its units differ{scale}"
+            f"sigma is {level / span:.3g} times the span of the image's values, so its units differ{scale}"
         )
     return level
 

@@ -41,7 +41,7 @@ def infer_in_tiles(
     height, width = seen.detail.shape[2:]
     tiles, wholes = list(product(_spans(height), _spans(width))), list[np.ndarray]()
     for done, (rows, columns) in enumerate(tiles, 1):
-        tile = Observation(*(part.to(network.root_step.device) for part in seen.window(rows.seen, columns.seen)))
+        tile = Observation(*(part.to(network.root_step) for part in seen.window(rows.seen, columns.seen)))
         parts = [part[0].cpu().numpy() for part in select(network.infer(tile))]
         wholes = wholes or [np.empty((len(p), -(-height // stride), -(-width // stride)), p.dtype) for p in parts]
         target, source = zip(rows.places(stride), columns.places(stride), strict=True)

@@ -21,7 +21,7 @@ from striate.learning.crops import fingerprint
 from striate.progress import Progress
 from striate.restoration.examples import STORED_SIDE, Batch, collect_crops, draw_batch
 from striate.restoration.layers import Filter
-from striate.restoration.network import ConvLista
+from striate.restoration.network import ConvLista, as_network
 from striate.storage import PathLike
 from striate.training_state import TrainingState
 from striate.validation import as_float, image_array, require_finite, whole_number
@@ -47,7 +47,7 @@ def default_start(colour: bool) -> Dictionary:
 
 def train(
     images: Signals,
-    start: ConvLista,
+    start: ConvLista | PathLike,
     *,
     steps: int = TRAINING_STEPS,
     batch: int = TRAINING_BATCH,
@@ -57,7 +57,7 @@ def train(
     progress: Progress | None = None,
     on_bad_signal: Callable[[InputError], None] | None = None,
 ) -> ConvLista:
-    """A copy of `start`, trained to remove noise of 2 to 60 parts in 255 of an image's range, and to fill holes.
+    """A copy of a network, trained to remove noise of 2 to 60 parts in 255 of an image's range, and to fill holes.
 
     `images` are clean: arrays of shape `(h, w)` or `(h, w, 3)`, files, or a folder. They are read once, into at most
     512 MB of crops. A step takes `batch` crops of 64 x 64. The loss is each crop's root mean squared error, plus the
@@ -65,6 +65,9 @@ def train(
     cannot be used raises, unless `on_bad_signal` takes the error.
     """
     steps, batch, seed = whole_number(steps, "steps"), whole_number(batch, "batch"), whole_number(seed, "seed", 0)
+    if isinstance(images, np.ndarray) and images.shape[2:] in ((), (3,)):
+        raise InputError("images must be many; pass one as [image]")
+    start = as_network(start)
     place = torch_device(device or "cpu")
     planes = _read_planes(images, start.dictionary, on_bad_signal)
     crops = collect_crops(planes, start.channels, steps * batch, np.random.default_rng(seed))
