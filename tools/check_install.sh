@@ -16,7 +16,7 @@ fi
 
 install() {
     chmod -R u+w env
-    env/bin/pip install --quiet --no-compile --constraint "$checkout/constraints.txt" "$1 @ $source"
+    env/bin/pip install --quiet --no-compile --only-binary :all: --constraint "$checkout/constraints.txt" "$1 @ $source"
     chmod -R a+rX,a-w env
 }
 

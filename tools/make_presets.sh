@@ -1,8 +1,10 @@
 #!/bin/sh
-# Make every preset. PHOTOS holds the 400 training and test images of BSDS500, none of which is in BSD68.
-# Usage: tools/make_presets.sh PHOTOS [OUTPUT]
+# Make every preset and the restoration networks.
+# PHOTOS holds the 400 training and test images of BSDS500, none of which is in BSD68.
+# Usage: tools/make_presets.sh PHOTOS [PACKAGE]
 set -eu
-photos=$1 out=${2:-src/striate/presets} scratch=$(mktemp -d)
+photos=$1 package=${2:-src/striate}
+out=$package/presets weights=$package/restoration/weights scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 paper="--preprocessing contrast --penalty 0.01"
 
@@ -19,6 +21,5 @@ striate learn "$photos" --start "$scratch/grey.npz" --penalty 0.04 --steps 0 -o 
 striate learn "$photos" --random 128x12x12 --channels 3 --penalty 0.2 --steps 2000 -o "$scratch/colour.npz"
 striate learn "$photos" --start "$scratch/colour.npz" --penalty 0.06 --steps 0 -o "$out/natural-colour.npz"
 
-weights=src/striate/restoration/weights
-striate train "$1" --steps 30000 --workers 1 -o $weights/grey.npz
-striate train "$1" --colour --steps 12000 --workers 1 -o $weights/colour.npz
+striate train "$photos" --steps 30000 --workers 1 -o "$weights/grey.npz"
+striate train "$photos" --colour --steps 12000 --workers 1 -o "$weights/colour.npz"

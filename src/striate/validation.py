@@ -17,8 +17,8 @@ def real_array(values: ArrayLike, name: str) -> np.ndarray:
     if hasattr(values, "detach"):  # a torch tensor, on any device
         tensor = values.detach().cpu()
         values = tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
-    if getattr(values, "mode", None) in ("P", "PA", "CMYK"):  # a Pillow image
-        raise InputError(f"{name} is an image of mode {values.mode}; pass image.convert('RGB'), or use read_image")
+    if (mode := getattr(values, "mode", None)) in ("P", "PA", "CMYK"):  # a Pillow image
+        raise InputError(f"{name} is an image of mode {mode}; pass image.convert('RGB'), or use read_image")
     if np.ma.is_masked(values):
         raise InputError(f"{name} is a masked array; pass its data, and mask=~array.mask for the known samples")
     try:

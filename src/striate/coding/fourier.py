@@ -42,7 +42,7 @@ class _PlaneFilter(FourierFilter):
         _, height, width = self.grid
         rows, columns = ((np.arange(size) + 1) // 2 for size in (height, width))
         packed, mirrored = gain[0].take(columns, axis=1), [0, width - 1][: 2 - width % 2]
-        packed[:, mirrored] = packed[np.ix_(rows, mirrored)]
+        packed[:, mirrored] = packed[rows[:, None], mirrored]
         return packed / np.float32(height * width)
 
     def apply(self, gain: np.ndarray, signal: np.ndarray, out: np.ndarray) -> None:
