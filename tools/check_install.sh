@@ -17,20 +17,20 @@ fi
 install() {
     chmod -R u+w env
     env/bin/pip install --quiet --no-compile --only-binary :all: --constraint "$checkout/constraints.txt" "$1 @ $source"
-    chmod -R a+rX,a-w env
+    chmod -R a-w env
 }
 
 striate() {
-    local user=()
-    if [ "$(id -u)" = 0 ]; then user=(setpriv --reuid=65534 --regid=65534 --clear-groups); fi  # root ignores modes
-    (cd home && "${user[@]}" env -u XDG_CACHE_HOME HOME="$PWD" PYTHONPYCACHEPREFIX="$PWD/pyc" "$scratch/env/bin/striate" "$@")
+    local limited=()
+    if [ "$(id -u)" = 0 ]; then limited=(setpriv --bounding-set=-dac_override); fi  # or root would ignore the modes
+    (cd home && "${limited[@]}" env -u XDG_CACHE_HOME HOME="$PWD" PYTHONPYCACHEPREFIX="$PWD/pyc" "$scratch/env/bin/striate" "$@")
 }
 
-chmod a+rx .
-mkdir -m 777 home
+mkdir home
 install striate
 cp env/lib/*/site-packages/striate/samples/astronaut.jpg home/
 striate encode astronaut.jpg --penalty 0.2 -o codes
+find home/.cache -name "*.nbi" | grep -c .  # kernels were cached outside the package
 striate show codes/astronaut.npz -o picture.png
 striate compare astronaut.jpg -d natural --penalty 1 --sweep-images 0 -o comparison
 (striate denoise astronaut.jpg -o clean.png 2>&1 || true) | grep -F "needs the [torch] extra"

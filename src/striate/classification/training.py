@@ -24,7 +24,7 @@ class Recipe:
 
     epochs: int = 100
     rate: float = 0.001
-    anneal: bool = False  # let the rate fall linearly to zero
+    anneal: bool = False  # let the rate rise through the first epoch, and fall linearly to zero
     momentum: float = 0.9
     weight_decay: float = 5e-4
     batch: int = 64
@@ -103,8 +103,9 @@ class Trainer:
             loss = torch.nn.functional.cross_entropy(self._network.train()(inputs), labels)
         self._optimiser.zero_grad()
         loss.backward()
-        left = 1 - self.log.steps / (recipe.epochs * self.steps_an_epoch)
-        self._optimiser.param_groups[0]["lr"] = recipe.rate * (left if recipe.anneal else 1)
+        epochs = (self.log.steps + 1) / self.steps_an_epoch
+        share = min(epochs, 1 - epochs / recipe.epochs) if recipe.anneal else 1
+        self._optimiser.param_groups[0]["lr"] = recipe.rate * share
         self._optimiser.step()
         self.log.steps += 1
         if number + 1 == self.steps_an_epoch and not loss.isfinite():

@@ -51,7 +51,7 @@ class Protocol:
 
 # At a constant rate, so short a run ends wherever its last steps leave it, which hides the differences between rows.
 _CPU = Protocol(
-    4480, 520, 2000, size=32, width=16, pooled=1, batch_norm=True, epochs=12, rate=0.02, anneal=True, tol=0.2
+    4480, 520, 2000, size=32, width=16, pooled=1, batch_norm=True, epochs=12, rate=0.015, anneal=True, tol=0.2
 )
 PRESETS = {
     "paper": Protocol(),

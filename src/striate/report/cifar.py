@@ -31,7 +31,7 @@ _SETTINGS = {
     "batch_norm": "Batch normalisation",
     "epochs": "Epochs",
     "rate": "Learning rate",
-    "anneal": "The rate falls to zero",
+    "anneal": "The rate rises for an epoch, then falls to zero",
     "tol": "Duality gap of the codes",
 }
 _INPUTS = {

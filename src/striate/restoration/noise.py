@@ -10,8 +10,8 @@ from striate.errors import InputError
 _SIDE = {1: 7, 3: 5}  # of a patch, by channels
 _MOST_PATCHES = 30_000
 _LEAST_PATCHES_A_VALUE = 8
-_OUTLIER = 3.0  # times the span of values that a tenth of the patches exceed
-_UNEQUAL = 2.0  # texture and grain raise the brightness's estimate by less
+_ROUGHEST, _ROUNDS = 1.8, 4  # in noise variances; pure noise seldom exceeds it
+_UNEQUAL = 3.0  # texture and grain raise the brightness's estimate by less
 _CLEARANCE = 2.0  # standard deviations between a patch's mean and a clipping level
 # Given that a pixel was clipped, it lay 0.8 sigma beyond the limit on average if the truth is at the limit, and
 # 0.53 sigma beyond if the truth is one sigma inside. This choice leaves a bias under 0.04 sigma at any level.
@@ -32,22 +32,29 @@ def estimate_sigma(planes: np.ndarray) -> float:
 
 
 def _estimate(planes: np.ndarray) -> float:
-    """Patches unlike the rest are left out: constant or nearly clipped ones, and those with a hot pixel."""
+    """From the patches that noise alone could explain (Liu, Tanaka and Okutomi 2013), unless they are clipped."""
     patches = _sample_patches(planes)
     least = _LEAST_PATCHES_A_VALUE * patches[0].size if len(patches) else 1
     if len(patches) < least:
         raise InputError(f"{planes.shape[1]} x {planes.shape[2]} pixels are too few to estimate the noise; give sigma")
-    spans = np.ptp(patches, axis=2).max(axis=1)
-    if np.count_nonzero(spans) < least:
+    # White noise has its variance for a roughness.
+    roughness = sum(np.square(np.diff(patches, axis=axis)).mean(axis=(1, 2, 3)) for axis in (2, 3)) / 4
+    if np.count_nonzero(roughness) < least:
         return 0.0
-    patches = patches[(spans > 0) & (spans <= _OUTLIER * np.quantile(spans[spans > 0], 0.9))]
-    means = patches.mean(axis=2)
-    clearance = np.minimum(means - patches.min(), patches.max() - means).min(axis=1)
-    sigma = _noise_floor(patches)
-    for _ in range(2):
-        clearest = np.argsort(-clearance)[: max(np.sum(clearance > _CLEARANCE * sigma), least, len(patches) // 10)]
-        sigma = _noise_floor(patches[clearest])
+    patches, roughness = patches[roughness > 0], roughness[roughness > 0]
+    means = patches.mean(axis=(2, 3))
+    clearance = np.minimum(means - planes.min(), planes.max() - means).min(axis=1)
+    sigma = _noise_floor(patches[roughness <= np.quantile(roughness, 0.9)])  # without hot pixels
+    for _ in range(_ROUNDS):
+        clear = _lowest(-clearance, -_CLEARANCE * sigma, max(3 * least, len(patches) // 5))
+        smooth = clear[_lowest(roughness[clear], _ROUGHEST * sigma**2, max(least, min(3 * least, len(clear) // 3)))]
+        sigma = _noise_floor(patches[smooth])
     return sigma
+
+
+def _lowest(values: np.ndarray, bar: float, least: int) -> np.ndarray:
+    """The places of the values under `bar`, or of the `least` lowest if those are more."""
+    return np.argsort(values)[: max(int(np.sum(values < bar)), least)]
 
 
 def unclip(planes: np.ndarray, sigma: float, low: float, high: float) -> np.ndarray:
@@ -56,14 +63,14 @@ def unclip(planes: np.ndarray, sigma: float, low: float, high: float) -> np.ndar
 
 
 def _sample_patches(planes: np.ndarray) -> np.ndarray:
-    """`(patches, channels, values)` on a regular grid."""
+    """`(patches, channels, side, side)` on a regular grid."""
     side = _SIDE[len(planes)]
     if min(planes.shape[1:]) < side:
-        return np.empty((0, len(planes), side**2))
+        return np.empty((0, len(planes), side, side))
     # An odd step does not lock on to a camera's mosaic or JPEG's blocks.
-    step = int(math.sqrt(planes[0].size / _MOST_PATCHES)) | 1
+    step = round(math.sqrt(planes[0].size / _MOST_PATCHES)) | 1
     windows = sliding_window_view(planes, (side, side), axis=(1, 2))[:, ::step, ::step]
-    return np.moveaxis(windows, 0, 2).reshape(-1, len(planes), side**2).astype(np.float64)
+    return np.moveaxis(windows, 0, 2).reshape(-1, len(planes), side, side)
 
 
 def _noise_floor(patches: np.ndarray) -> float:
