@@ -3,7 +3,7 @@
 # ruff: noqa: E402
 from striate.errors import require_extra
 
-require_extra("torch", "torch", "Denoising and inpainting")
+require_extra("torch", "torch", "Restoring images")
 
 from striate.restoration.network import ConvLista, Prediction
 from striate.restoration.restore import Restored, denoise, inpaint
