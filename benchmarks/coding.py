@@ -4,6 +4,7 @@ import itertools
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import tracemalloc
 import warnings
@@ -63,6 +64,20 @@ def admm_iteration(data):
     print(f"50 iterations, set-up and certificates included: {theirs:.2f} s against {ours:.2f} s, {theirs / ours:.1f}x")
 
 
+def one_image(data):
+    signal, bank = paper_problem(data)
+    seconds = min(timed(striate.encode, signal, bank, boundary="periodic")[0] for _ in range(3))
+    print(f"the paper's problem at the default tolerance: {seconds:.2f} s", flush=True)
+
+
+def avx2(data):
+    """`one_image` with kernels for this processor, then for one that has AVX2 alone."""
+    one_image(data)
+    features = "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+sse4.2"
+    environment = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": features}
+    subprocess.run([sys.executable, __file__, data, "one_image"], env=environment, check=True)
+
+
 def memory(data):
     signal, bank = paper_problem(data)
     striate.encode(signal[:40, :40], bank, boundary="periodic")
@@ -119,5 +134,5 @@ def default_tolerance(data):
 
 if __name__ == "__main__":
     parts = [large_dictionaries, small_dictionaries, admm_iteration, memory, start_up, default_tolerance]
-    parts += [large_images, large_colour_images]
+    parts += [one_image, avx2, large_images, large_colour_images]
     run_parts(__doc__, parts)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install striate into a clean environment outside the checkout, make it read-only, and run its main jobs: first
-# without extras, then with them. Installs a wheel built from the checkout, or the URL given (git+file://...).
+# without extras, then with them. Installs a wheel built from the checkout, or the URL given (git+file://localhost/...).
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
