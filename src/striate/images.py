@@ -116,7 +116,7 @@ def write_signal(path: PathLike, signal: np.ndarray, source_dtype: str = "uint8"
     if not encoded:
         raise InputError(f"an image of shape {signal.shape} cannot be written as {suffix}")
     with atomic_path(path) as partial:
-        partial.write_bytes(data.tobytes())
+        partial.write_bytes(data.data)
 
 
 def find_signals(sources: Iterable[PathLike]) -> list[tuple[Path, Path]]:
@@ -174,7 +174,7 @@ def _with_known_range(array: np.ndarray, path: PathLike) -> np.ndarray:
 def _at_depth(signal: np.ndarray, source: np.dtype, suffix: str) -> np.ndarray:
     signal, tiff = as_float(signal), suffix in (".tif", ".tiff")
     if tiff and source.kind == "f":
-        return signal.astype(np.float32)
+        return signal.astype(np.float32, copy=False)
     # A reconstruction may overshoot a little, in a few places.
     if source.kind in "fi" and not tiff and (np.mean(np.abs(signal - 0.5) > 0.55) > 0.01 or 0 < signal.max() < 1 / 255):
         span = f"{signal.min():.3g} to {signal.max():.3g}"

@@ -87,16 +87,19 @@ def _restore(
         else:
             level = (sigma or 0) / levels
             restored = restoration.inpaint(image, known, level, model=model, device=device, progress=update)
-    write_signal(output, restored.mean * levels if is_array_file(output) else restored.mean, image.dtype.name)
-    write_signal(std_file, restored.std * levels, "float32")
+    mean, std, level = restored.mean, restored.std, restored.sigma * levels
+    del restored  # it keeps two more images, for its coefficients
+    std *= levels
+    write_signal(output, mean * levels if is_array_file(output) else mean, image.dtype.name)
+    write_signal(std_file, std, "float32")
     if picture:
         from striate.pictures import draw_restoration, save_figure
 
-        save_figure(draw_restoration(image, known, restored.mean, restored.std * levels), picture_file)
+        save_figure(draw_restoration(image, known, mean, std), picture_file)
 
     filled = 0.0 if known is None else 1 - float(known.mean())
-    unsure = restored.std if known is None or not filled else restored.std[~known.reshape(*image.shape[:2], -1)[..., 0]]
-    facts = {"sigma": restored.sigma * levels, "filled": filled, "mean_std": float(unsure.mean()) * levels}
+    unsure = std if known is None or not filled else std[~known.reshape(*image.shape[:2], -1)[..., 0]]
+    facts = {"sigma": level, "filled": filled, "mean_std": float(unsure.mean(dtype=float))}
     noise = f"noise {facts['sigma']:.3g}" + (", estimated" if sigma is None else "")
     summary = (
         f"{output}: {noise if known is None else f'{filled:.1%} of the pixels filled'}; "

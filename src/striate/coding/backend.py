@@ -21,7 +21,7 @@ class Backend(NamedTuple):
     batch_bytes: int  # of the problems to solve side by side
 
 
-NUMPY = Backend(np, scipy.fft.rfftn, scipy.fft.irfftn, np.asarray, np.asarray, 2**19, 0)
+NUMPY = Backend(np, scipy.fft.rfftn, scipy.fft.irfftn, np.asarray, np.asarray, 2**18, 0)
 
 
 def torch_backend(name: str) -> Backend:

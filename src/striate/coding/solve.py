@@ -18,6 +18,7 @@ from striate.threads import Team
 
 # ADMM needs more iterations and a fresh start, so each must be this much cheaper. With one atom it needs fewer.
 _ADMM_HANDICAP, _ONE_ATOM_HANDICAP = 3.5, 0.8
+_ROUGH_ITERATIONS = 30  # until then, the working set's code would only mislead ADMM's first rho
 _MAX_FALLBACK_BYTES = 2**31
 
 Callback = Callable[[int, float], None]
@@ -64,7 +65,8 @@ def solve(
             if len(solutions) == len(problems):
                 return [solutions[n] for n in range(len(problems))]
             if solver == "auto" and isinstance(method, WorkingSet) and _admm_is_cheaper(first, method.seconds_a_step):
-                method, spent = Admm(problems, [method.coefficients()], backend, team), iterations
+                begin = starts if iterations < _ROUGH_ITERATIONS else [method.coefficients()]
+                method, spent = Admm(problems, begin, backend, team), iterations
             else:
                 method.advance(max_iter - iterations)
 

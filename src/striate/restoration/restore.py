@@ -108,8 +108,10 @@ def _restore(
     del scaled, unclipped
 
     mean, variance = infer_in_tiles(network, seen, lambda prediction: prediction[:2], progress=progress)
-    mean = np.clip(mean.astype(planes.dtype, copy=False) * unit + low, low, high)
-    std = np.sqrt(variance, dtype=planes.dtype) * unit
+    mean, std = (part.astype(planes.dtype, copy=False) for part in (mean, np.sqrt(variance, out=variance)))
+    std *= unit
+    mean *= unit
+    np.clip(np.add(mean, low, out=mean), low, high, out=mean)
     if level == 0:
         np.copyto(mean, planes, where=True if known is None else known)
     mean, std = (_shaped_like(source, part) for part in (mean, std))
@@ -149,7 +151,8 @@ def _value_range(planes: np.ndarray) -> tuple[float, float]:
 
 
 def _shaped_like(image: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    return np.broadcast_to(np.moveaxis(planes, 0, 2), np.atleast_3d(image).shape).copy().reshape(image.shape)
+    pixels = np.moveaxis(planes, 0, 2)
+    return (pixels if pixels.size == image.size else pixels.repeat(3, axis=2)).reshape(image.shape)
 
 
 def _choose_network(model: ConvLista | PathLike | None, channels: int, device: str | None) -> ConvLista:
