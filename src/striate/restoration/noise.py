@@ -38,7 +38,7 @@ def _estimate(planes: np.ndarray) -> float:
     if len(patches) < least:
         raise InputError(f"{planes.shape[1]} x {planes.shape[2]} pixels are too few to estimate the noise; give sigma")
     # White noise has its variance for a roughness.
-    roughness = sum(np.square(np.diff(patches, axis=axis)).mean(axis=(1, 2, 3)) for axis in (2, 3)) / 4
+    roughness = np.sum([np.square(np.diff(patches, axis=a)).mean(axis=(1, 2, 3)) for a in (2, 3)], axis=0) / 4
     if np.count_nonzero(roughness) < least:
         return 0.0
     patches, roughness = patches[roughness > 0], roughness[roughness > 0]
