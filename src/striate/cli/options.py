@@ -79,15 +79,15 @@ def limit_torch(workers: int | None) -> None:
         torch.set_num_threads(whole_number(workers, "--workers"))
 
 
-def check_archive(output: Path, *inputs: Path | str | None) -> None:
-    protect_inputs(output, *inputs)
+def check_archive(output: Path) -> None:
     if output.suffix.lower() != ".npz" or output.is_dir():
         raise InputError(f"cannot write {output}: give the name of a file that ends in .npz")
 
 
 def checkpoint_for(output: Path, *inputs: Path | str | None) -> Path:
     """Where a long run keeps its state. The output is checked now, so that the run cannot fail at its end."""
-    check_archive(output, *inputs)
+    protect_inputs(output, *inputs)
+    check_archive(output)
     output.parent.mkdir(parents=True, exist_ok=True)
     return output.with_name(f"{output.name}.checkpoint")
 

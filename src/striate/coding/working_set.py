@@ -112,8 +112,12 @@ class WorkingSet:
     @property
     def seconds_a_step(self) -> float:
         """A rough cost without the scans, for the choice between this solver and ADMM."""
-        crowded = len(self._code) > CROWDED * self._dual.size
-        return 6 * len(self._code) * self._operator.seconds_a_coefficient + crowded * self._dual.size * 1.2e-8
+        filtering = 1.2e-8 * self._dual.size if self._crowded else 0
+        return 6 * len(self._code) * self._operator.seconds_a_coefficient + filtering
+
+    @property
+    def _crowded(self) -> bool:
+        return len(self._code) > CROWDED * self._dual.size
 
     def _begin_cold(self) -> np.ndarray:
         """Start from a whitened signal, scaled so that a modest share of the coefficients pass their limits."""
@@ -163,10 +167,9 @@ class WorkingSet:
         problem, operator, dual = self._problem, self._operator, self._dual
         shares, sums = operator.share(self._support), np.zeros((operator.tiles, 4))
         constants = (1e30 if problem.nonnegative else 0, self._sigma)
-        in_use = min(DENSITY, DENSITY_AN_ATOM * (len(problem.atoms) + 1)) * min(
-            1, len(entries.keys) / problem.positions
-        )
-        if crowded := len(entries.keys) > CROWDED * dual.size:
+        if self._crowded:
+            density = min(DENSITY, DENSITY_AN_ATOM * (len(problem.atoms) + 1))
+            in_use = density * min(1, len(entries.keys) / problem.positions)
             self._preconditioner.set_weight(self._sigma * in_use / len(problem.atoms))
         # Reused through the round: on a large signal, fresh memory costs more than the arithmetic.
         gradient, last_gradient, direction, filtered = (np.zeros(dual.shape, dual.dtype) for _ in range(4))
@@ -181,7 +184,7 @@ class WorkingSet:
             if step == steps:
                 break
             blend(gradient, -1.0, dual, -1.0)
-            scaled = self._preconditioner(gradient, filtered) if crowded else gradient
+            scaled = self._preconditioner(gradient, filtered) if self._crowded else gradient
             last_descent, slope, curvature = turn(
                 direction, gradient, last_gradient, scaled, 0.0 if restart else last_descent
             )

@@ -15,7 +15,7 @@ _UNEQUAL = 3.0  # texture and grain raise the brightness's estimate by less
 _CLEARANCE = 2.0  # standard deviations between a patch's mean and a clipping level
 # Given that a pixel was clipped, it lay 0.8 sigma beyond the limit on average if the truth is at the limit, and
 # 0.53 sigma beyond if the truth is one sigma inside. This choice leaves a bias under 0.04 sigma at any level.
-OVERSHOOT = 0.75
+_OVERSHOOT = 0.75
 
 
 def estimate_sigma(planes: np.ndarray) -> float:
@@ -59,7 +59,7 @@ def _lowest(values: np.ndarray, bar: float, least: int) -> np.ndarray:
 
 def unclip(planes: np.ndarray, sigma: float, low: float, high: float) -> np.ndarray:
     """Move the pixels at a limit to where they probably lay before they were clipped."""
-    return planes + np.float32(OVERSHOOT * sigma) * ((planes >= high).view(np.int8) - (planes <= low).view(np.int8))
+    return planes + np.float32(_OVERSHOOT * sigma) * ((planes >= high).view(np.int8) - (planes <= low).view(np.int8))
 
 
 def _sample_patches(planes: np.ndarray) -> np.ndarray:

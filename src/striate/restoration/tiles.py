@@ -13,7 +13,7 @@ from striate.progress import Progress
 from striate.restoration.network import ALIGNMENT, ConvLista, Prediction
 from striate.restoration.observation import Observation
 
-TILE = 512  # larger tensors come fresh from the system every time, which doubles the cost
+TILE = 512  # larger tensors come fresh from the system every time, which is slow
 MARGIN = 48  # the network reaches further, but too faintly to matter
 
 
