@@ -37,7 +37,9 @@ def imported_names():
 def test_what_is_imported_is_declared_and_opencv_is_not():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    requirements = " ".join(project["dependencies"] + extras["torch"] + extras["dask"])
+    requirements = " ".join(
+        project["dependencies"] + extras["torch"] + extras["dask"] + extras["recordings"]
+    )
     declared = set(re.findall(r"[a-z][\w-]+", requirements))
     providers = packages_distributions()
     for module in {name.split(".")[0] for name in imported_names()}:

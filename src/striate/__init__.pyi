@@ -25,6 +25,8 @@ from .model.preprocessing import ContrastNormalisation as ContrastNormalisation
 from .model.preprocessing import Decomposition as Decomposition
 from .model.preprocessing import HighPass as HighPass
 from .objective.stopping import Certificate as Certificate
+from .recordings.read import read_recording as read_recording
+from .recordings.recording import Recording as Recording
 from .restoration import calibrate as calibrate
 from .restoration import denoise as denoise
 from .restoration import inpaint as inpaint

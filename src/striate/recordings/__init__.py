@@ -1,0 +1,1 @@
+"""Users' recordings: files, MNE objects and arrays, read a stretch at a time."""

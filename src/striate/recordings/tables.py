@@ -1,0 +1,98 @@
+"""Recordings from CSV files: one column a channel, and perhaps one of times."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from striate.errors import InputError, require_extra
+from striate.recordings import clocks
+from striate.recordings.arrays import from_array
+from striate.recordings.cells import as_numbers, decimal_mark, is_missing, is_number
+from striate.recordings.recording import Recording
+from striate.recordings.sheets import Sheet, read_sheet
+
+_TELLING_CELLS = 200
+_MIN_COUNTED_ROWS = 8  # fewer may rise evenly by chance
+
+
+def read_table(path: Path, rate: float | None, decimal: str | None) -> Recording:
+    """Read a whole table. A `rate` that is given overrules its times."""
+    require_extra("recordings", "pandas", f"Reading {path.name}")
+    try:
+        return _as_recording(read_sheet(path, decimal), str(path), rate, decimal)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _as_recording(sheet: Sheet, name: str, rate: float | None, decimal: str | None) -> Recording:
+    if len(sheet.lines) < 2:
+        raise InputError("it has only one row of numbers; give each channel a column")
+    kinds = [_kind(column) for column in sheet.columns]
+    numeric = [cells for cells, kind in zip(sheet.columns, kinds, strict=True) if kind == "number"]
+    decimal = decimal or decimal_mark(numeric, sheet.delimiter)
+
+    headings, channels, left_out = [], [], []
+    times: list[tuple[np.ndarray, float | None]] = []  # with the seconds that each counts in
+    for heading, cells, kind in zip(sheet.headings, sheet.columns, kinds, strict=True):
+        if kind == "clock":
+            times.append((clocks.clock_seconds(cells), 1.0))
+        elif kind == "number":
+            numbers = as_numbers(cells, sheet.lines, decimal)
+            is_leading = not channels and len(numeric) > 1
+            if clocks.names_time(heading) or (is_leading and _counts_up(numbers)):
+                times.append((numbers, _unit_of_time(heading, numbers)))
+            else:
+                headings.append(heading)
+                channels.append(numbers)
+        elif heading:
+            left_out.append(heading)
+
+    if not channels:
+        raise InputError("it holds no column of samples")
+    if sheet.empty_lines and not any(clocks.first_uneven_step(t) is None for t, _ in times):
+        raise InputError(
+            f"line {sheet.empty_lines[0]} is empty, and no times show whether a sample is "
+            "missing there; delete it, or write NaN in it"
+        )
+    names, units = zip(*map(_name_and_unit, headings, range(len(headings))), strict=True)
+    recording = from_array(np.array(channels), _rate(times, rate, sheet), name, names, units)
+    return replace(recording, left_out=tuple(left_out))
+
+
+def _kind(column: tuple[str, ...]) -> str:
+    """What most of a column's cells are: "number", "clock" or "text"."""
+    filled = [cell for cell in column if cell]
+    cells = [cell for cell in filled[:: len(filled) // _TELLING_CELLS + 1] if not is_missing(cell)]
+    if 2 * sum(map(clocks.is_clock_time, cells)) > len(cells):
+        return "clock"
+    return "number" if 2 * sum(map(is_number, cells)) > len(cells) else "text"
+
+
+def _counts_up(numbers: np.ndarray) -> bool:
+    """Whether a column is one of times or of row numbers, whatever its heading."""
+    return len(numbers) >= _MIN_COUNTED_ROWS and clocks.first_uneven_step(numbers) is None
+
+
+def _unit_of_time(heading: str, times: np.ndarray) -> float | None:
+    """Without a unit, steps below 1 are seconds. Larger ones may be milliseconds or rows."""
+    is_fine = np.nanmax(times) - np.nanmin(times) < 0.99 * (len(times) - 1)
+    return clocks.seconds_per_unit(heading) or (1.0 if is_fine else None)
+
+
+def _rate(times: list[tuple[np.ndarray, float | None]], given: float | None, sheet: Sheet) -> float:
+    if given:
+        return given
+    in_seconds = [values * unit for values, unit in times if unit]
+    even = [seconds for seconds in in_seconds if clocks.first_uneven_step(seconds) is None]
+    if in_seconds:
+        return clocks.rate_of((even or in_seconds)[0], sheet.lines)
+    lack = "its times have no unit" if times else "it has no column of times"
+    raise InputError(f"{lack}; give the rate, or head such a column `time (s)` or `time (ms)`")
+
+
+def _name_and_unit(heading: str, place: int) -> tuple[str, str]:
+    if parts := re.fullmatch(r"(.+?) *[(\[]([^\d()\[\]]{1,8})[)\]]", heading):
+        return parts[1], parts[2]
+    return heading or str(place), ""
