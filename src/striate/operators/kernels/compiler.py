@@ -26,26 +26,27 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **overrides: Any) -> Callable[..., Any]:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
     # Numba names a cache file after the function, and watches only the file that defines it. A
-    # kernel also inlines other files, and constants that depend on the processor.
-    function.__qualname__ += f"_{_cache_key()}"
+    # kernel also inlines other files of its folder, and constants that depend on the processor.
+    function.__qualname__ += f"_{_cache_key(Path(function.__code__.co_filename).parent)}"
+    options = _OPTIONS | overrides
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package nor the user's cache folder is writable
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**options)(function)
 
 
-def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+def subroutine(function: Callable[..., Any], **overrides: Any) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True} | overrides
     return numba.njit(**options)(function)
 
 
 @cache
-def _cache_key() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+def _cache_key(folder: Path) -> str:
+    sources = [path.read_bytes() for path in sorted({Path(__file__), *folder.glob("*.py")})]
     return versioned_fingerprint(sources, CPU_NAME, CPU_FEATURES)[:16]
 
 
