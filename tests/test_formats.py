@@ -57,6 +57,7 @@ USES = {
     "code-1.npz": ("code", use_code),
     "code-2.npz": ("code", use_code),
     "dictionary-2.npz": ("dictionary", lambda path: Dictionary.load(path).atoms),
+    "checkpoint-3.npz": ("checkpoint", lambda path: Checkpoint.load(path).state.atoms),
     "checkpoint-2.npz": ("checkpoint", lambda path: Checkpoint.load(path).state.atoms),
     "restorer-1.npz": ("restorer", lambda path: denoise(np.eye(6), 0.1, model=path).mean),
     "checkpoint-1.npz": ("checkpoint", lambda path: Checkpoint.load(path).state.atoms),
@@ -103,8 +104,9 @@ def test_a_first_version_code_of_signed_integers_keeps_its_units(tmp_path):
     np.testing.assert_allclose(code.reconstruct() * code.divisor, counts, atol=1)
 
 
-def test_a_first_version_checkpoint_serves_as_a_start(tmp_path):
-    path = Path(shutil.copy(FIXTURES / "checkpoint-1.npz", tmp_path))
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_checkpoint_serves_as_a_start(version, tmp_path):
+    path = Path(shutil.copy(FIXTURES / f"checkpoint-{version}.npz", tmp_path))
     stored = Checkpoint.load(path).state.atoms
     start = random_dictionary((len(stored), *stored.shape[3:]))
     image = np.random.default_rng(0).random((30, 30))

@@ -14,6 +14,7 @@ from .errors import WorkerLostError as WorkerLostError
 from .images.files import read_image as read_image
 from .images.files import read_image_data as read_image_data
 from .images.image import ImageData as ImageData
+from .learning.artefacts import Artefact as Artefact
 from .learning.checkpoint import Evaluation as Evaluation
 from .learning.learn import Fit as Fit
 from .learning.learn import learn_dictionary as learn_dictionary

@@ -3,8 +3,9 @@
 import math
 import time
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,9 +14,15 @@ from striate.cli.console import Skipped, progress_bar, report, say
 from striate.errors import InputError
 from striate.runtime.defaults import LEARNING_BATCH, LEARNING_STEPS
 
+if TYPE_CHECKING:
+    from striate.model.dictionary import Dictionary
+    from striate.recordings.recording import Recording
+
 
 def learn(
-    inputs: options.Inputs,
+    inputs: Annotated[
+        list[Path], typer.Argument(help="Images, stacks, recordings, .npy arrays, or folders.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The dictionary's file, .npz.")],
     start: Annotated[
         str | None, typer.Option(help="A preset or a file to start from. [default: log-Gabor]")
@@ -29,6 +36,36 @@ def learn(
     channels: Annotated[
         int | None, typer.Option(help="Give random atoms a last axis of channels; 3 for colour.")
     ] = None,
+    atoms: Annotated[
+        int | None, typer.Option(help="Start this many atoms from pieces of the inputs.")
+    ] = None,
+    duration: Annotated[float | None, typer.Option(help="Of such atoms, in seconds.")] = None,
+    size: Annotated[
+        str | None, typer.Option(help="Of such atoms, in samples, such as 64 or 12x12.")
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(help="Samples a second, for recordings that do not say.")
+    ] = None,
+    pick: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="The recordings' channels, such as Fz,Cz.")
+    ] = None,
+    rank1: Annotated[
+        bool, typer.Option("--rank1", help="Make each atom one waveform, weighted by channel.")
+    ] = False,
+    zero_mean: Annotated[
+        bool, typer.Option("--zero-mean", help="Give each channel of each atom a mean of zero.")
+    ] = False,
+    support: Annotated[
+        str | None,
+        typer.Option(help="Counts and sizes, such as 16x8x8,48x16x16, or a .npy file of masks."),
+    ] = None,
+    restarts: Annotated[
+        int | None,
+        typer.Option(help="Further starts to try, from pieces. [default: 3 for 1-D --atoms]"),
+    ] = None,
+    keep_artefacts: Annotated[
+        bool, typer.Option("--keep-artefacts", help="Set no loud stretch of a recording aside.")
+    ] = False,
     penalty: options.Penalty = None,
     relative: Annotated[
         bool, typer.Option("--relative", help="Take --penalty as a share of each input's scale.")
@@ -49,33 +86,44 @@ def learn(
 ) -> None:
     """Learn a dictionary. A stopped run resumes from OUTPUT.checkpoint."""
     from striate.learning.learn import learn_dictionary
-    from striate.learning.starts import default_start, random_dictionary
+    from striate.learning.starts import default_start
+    from striate.recordings.read import find_recordings
 
-    if (start and random) or (channels and not random):
-        raise InputError("give either --start, or --random with or without --channels")
+    if sum(choice is not None for choice in (start, random, atoms)) > 1 or (
+        channels and not random
+    ):
+        raise InputError("give either --start, --atoms, or --random with or without --channels")
+    dictionary = None
     if random:
-        if not all(side.isdecimal() for side in random.split("x")):
-            raise InputError(
-                "--random takes the count and the size of the atoms, such as 64x8x8; "
-                f"got {random!r}"
-            )
-        shape = (*map(int, random.split("x")), *([channels] if channels else []))
-        choice = (preprocessing or options.Preprocess.highpass).value
-        dictionary = random_dictionary(
-            shape, seed=seed, channel_axis=channels and -1, preprocessing=choice
-        )
-    else:
+        dictionary = _random_start(random, channels, preprocessing, seed)
+    elif atoms is None:
         dictionary = options.load_dictionary(start or default_start(), preprocessing)
-    if penalty is not None:
+    if dictionary and penalty is not None:
         dictionary = dictionary.replace(penalty=penalty, relative_penalty=relative)
-    files = [file.path for file in options.find_inputs(inputs).files]
+    elif relative and atoms:
+        raise InputError("--relative needs --start or --random; --atoms finds a relative penalty")
+    are_recordings = any(value is not None for value in (duration, rate, pick))
+    if are_recordings:
+        files = find_recordings(inputs)
+    else:
+        files = [file.path for file in options.find_inputs(inputs).files]
     checkpoint = options.checkpoint_for(output, start, *files)
     began, skipped = time.perf_counter(), Skipped()
     with progress_bar("Learning") as update, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         fit = learn_dictionary(
-            files,
+            _open_recordings(files, rate, pick, skipped) if are_recordings else files,
             dictionary,
+            atoms=atoms,
+            duration=duration,
+            size=None if size is None else _sides(size, "--size", "12x12"),
+            rank1=rank1,
+            zero_mean=zero_mean,
+            support=None if support is None else _support(support),
+            restarts=restarts,
+            keep_artefacts=keep_artefacts,
+            preprocessing=preprocessing and preprocessing.value,
+            penalty=None if dictionary else penalty,
             scale=scale,
             steps=steps,
             batch=batch,
@@ -99,7 +147,11 @@ def learn(
             f"{last.held_out_objective:.4g} after"
         )
     used = len(files) - len(skipped)
-    summary = f"{output}: {len(dictionary)} atoms from {used} files in {seconds:.1f} s; {change}"
+    summary = (
+        f"{output}: {len(fit.dictionary)} atoms from {used} files in {seconds:.1f} s; {change}"
+    )
+    if fit.artefacts:
+        summary += f"; {len(fit.artefacts)} artefacts set aside"
     doubts = [str(warning.message) for warning in caught]
     for doubt in doubts:
         say(f"warning: {doubt}")
@@ -110,6 +162,7 @@ def learn(
             "output": str(output),
             "seconds": seconds,
             "history": history,
+            "artefacts": [artefact._asdict() for artefact in fit.artefacts],
             "skipped": skipped,
             "warnings": doubts,
         },
@@ -117,3 +170,53 @@ def learn(
     )
     if skipped:
         raise typer.Exit(1)
+
+
+def _random_start(
+    shape: str, channels: int | None, preprocessing: options.Preprocess | None, seed: int
+) -> "Dictionary":
+    from striate.learning.starts import random_dictionary
+
+    sides = _sides(shape, "--random", "64x8x8, for the count and the size of the atoms")
+    return random_dictionary(
+        (*sides, *([channels] if channels else [])),
+        seed=seed,
+        channel_axis=channels and -1,
+        preprocessing=(preprocessing or options.Preprocess.highpass).value,
+    )
+
+
+def _support(text: str) -> Any:
+    """The masks in a file, or each atom's size from groups such as `16x8x8,48x16x16`."""
+    from striate.images.files import read_array
+    from striate.images.formats import is_array_file
+
+    if is_array_file(Path(text)):
+        return read_array(Path(text))
+    groups = [_sides(group, "--support", "16x8x8,48x16x16") for group in text.split(",")]
+    return [size for count, *size in groups for _ in range(count)]
+
+
+def _sides(text: str, option: str, example: str) -> list[int]:
+    if not all(side.strip().isdecimal() for side in text.split("x")):
+        raise InputError(f"{option} takes whole numbers, such as {example}; got {text!r}")
+    return list(map(int, text.split("x")))
+
+
+def _open_recordings(
+    files: list[Path], rate: float | None, pick: str | None, skipped: Skipped
+) -> Iterator["Recording"]:
+    from striate.recordings.read import read_recording
+
+    channels = None if pick is None else [name.strip() for name in pick.split(",")]
+    for file in files:
+        try:
+            recording = read_recording(file, rate=rate, channels=channels)
+        except InputError as error:
+            if len(files) == 1:
+                raise
+            skipped.add(error)
+            continue
+        if recording.left_out:
+            say(f"{file}: left out {', '.join(recording.left_out)}")
+        yield recording

@@ -54,8 +54,9 @@ def prepare(
 ) -> Prepared:
     """Check a signal, apply the dictionary's preprocessing, and find the scale if none is given."""
     source = real_array(signal, "the signal")
-    _check_shape(source.shape, dictionary)
-    known = _as_mask(mask, source.shape, dictionary)
+    check_axes(source.shape, dictionary)
+    require_size(dictionary.without_channels(source.shape), "the signal")
+    known = as_mask(mask, source.shape, dictionary)
     samples = known_samples(source, dictionary, known)
     advice = "; mark missing samples with a mask"
     require_finite(dictionary.from_canonical(samples), "the signal", advice)
@@ -105,7 +106,8 @@ def _require_summable(samples: np.ndarray) -> None:
         )
 
 
-def _check_shape(shape: tuple[int, ...], dictionary: Dictionary) -> None:
+def check_axes(shape: tuple[int, ...], dictionary: Dictionary) -> None:
+    """Refuse a signal of this shape unless it has the axes of one atom."""
     atom, axis = dictionary.atoms.shape[1:], dictionary.channel_axis
     if len(shape) != len(atom) or (axis and shape[axis] != atom[axis]):
         channels = f", with {atom[axis]} channels on axis {axis}" if axis else " and no channels"
@@ -113,7 +115,6 @@ def _check_shape(shape: tuple[int, ...], dictionary: Dictionary) -> None:
             f"a signal has the axes of one atom: {len(atom)}{channels}; got shape {shape}. "
             + _shape_advice(shape, dictionary)
         )
-    require_size(dictionary.without_channels(shape), "the signal")
 
 
 def _shape_advice(shape: tuple[int, ...], dictionary: Dictionary) -> str:
@@ -129,9 +130,10 @@ def _shape_advice(shape: tuple[int, ...], dictionary: Dictionary) -> str:
     )
 
 
-def _as_mask(
+def as_mask(
     mask: ArrayLike | None, shape: tuple[int, ...], dictionary: Dictionary
 ) -> np.ndarray | None:
+    """A user's mask, checked and with the canonical axes; None if all is known."""
     if mask is None:
         return None
     array = mask_array(mask)

@@ -75,7 +75,7 @@ class Loaded:
         if scale is None and (self.declared_scale or len(self.signals) > 1):
             scale = self.own_scale()
         for number, (signal, mask) in enumerate(zip(self.signals, self.masks, strict=True), 1):
-            with _named(f"{self.name}, part {number}" if len(self.signals) > 1 else self.name):
+            with named(f"{self.name}, part {number}" if len(self.signals) > 1 else self.name):
                 prepared = prepare(signal, self.dictionary, mask, scale)
             yield prepared
 
@@ -94,7 +94,7 @@ def load_source(source: Source, dictionary: Dictionary | None, axes: str | None 
     file = source.signal
     if isinstance(file, Path) and (axes or not is_array_file(file)):
         image = without_equal_colours(read_image_data(file, axes))
-        with _named(source.name):
+        with named(source.name):
             return _cut(source, image, dictionary)
     if dictionary is None:
         raise InputError(
@@ -116,7 +116,8 @@ def _cut(source: Source, image: ImageData, dictionary: Dictionary | None) -> Loa
 
 
 @contextmanager
-def _named(name: str) -> Iterator[None]:
+def named(name: str) -> Iterator[None]:
+    """Put this `name` of an input before any `InputError` from the block."""
     try:
         yield
     except InputError as error:

@@ -8,6 +8,7 @@ from striate.errors import InputError
 
 _SIGNATURE_BYTES = 352
 _TO_TIFF, _TO_ARRAY = "convert it to TIFF or PNG", "save its samples as a .npy array"
+_AS_RECORDING = "`read_recording`, `striate events` and `striate learn --duration` take it"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Format:
 
     def refusal(self) -> str:
         """Why a file of this format is not read, to follow its name."""
+        if self.advice == _AS_RECORDING:
+            return f"is {self.name}, which striate does not read as an image; {self.advice}"
         return f"is {self.name}, which striate does not read; {self.advice}"
 
 
@@ -63,10 +66,10 @@ FOREIGN = (
     Format("a Nikon ND2 file", (".nd2",), rb"\xda\xce\xbe\x0a"),
     Format("a Leica LIF file", (".lif",), rb"p\0\0\0....\*"),
     Format("a video", (".mp4", ".mov", ".avi"), rb"....ftyp|RIFF....AVI ", "save it as a TIFF"),
-    Format("an EDF recording", (".edf",), rb"0 {7}", _TO_ARRAY),
-    Format("a BDF recording", (".bdf",), rb"\xffBIOSEMI", _TO_ARRAY),
-    Format("a FIF recording", (".fif",), rb"\0\0\0d\0\0\0\x1f", _TO_ARRAY),
-    Format("a WAV recording", (".wav",), rb"RIFF....WAVE", _TO_ARRAY),
+    Format("an EDF recording", (".edf",), rb"0 {7}", _AS_RECORDING),
+    Format("a BDF recording", (".bdf",), rb"\xffBIOSEMI", _AS_RECORDING),
+    Format("a FIF recording", (".fif",), rb"\0\0\0d\0\0\0\x1f", _AS_RECORDING),
+    Format("a WAV recording", (".wav",), rb"RIFF....WAVE", _AS_RECORDING),
     Format("a MATLAB or EEGLAB file", (".mat", ".set"), rb"MATLAB", _TO_ARRAY),
     Format("an HDF5 file", (".h5", ".hdf5"), rb"\x89HDF", _TO_ARRAY),
 )

@@ -1,7 +1,7 @@
 """What users give as many signals: arrays, files, or a folder."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,12 +28,15 @@ class Source(NamedTuple):
     mask: ArrayLike | None
 
 
-def as_sources(signals: Signals, masks: Masks = None) -> Iterator[Source]:
+def as_sources(
+    signals: Signals, masks: Masks = None, is_lazy: Callable[[Any], bool] | None = None
+) -> Iterator[Source]:
     """Pair signals with their masks, as they are needed.
 
     Args:
         signals: An iterable of arrays or files, or a folder.
         masks: One mask, or None, for each signal.
+        is_lazy: Picks out the signals that read themselves, which are passed on as they are.
 
     Yields:
         Arrays as copies, since a generator may refill one buffer while earlier signals wait.
@@ -50,6 +53,8 @@ def as_sources(signals: Signals, masks: Masks = None) -> Iterator[Source]:
         known = None if mask is None else _copy(mask, f"mask {number}")
         if isinstance(signal, str | os.PathLike):
             yield Source(str(signal), Path(signal).absolute(), known)
+        elif is_lazy and is_lazy(signal):
+            yield Source(f"signal {number}", signal, known)
         else:
             yield Source(f"signal {number}", _copy(signal, f"signal {number}"), known)
     if masks is not None and next(remaining, _NO_MORE) is not _NO_MORE:

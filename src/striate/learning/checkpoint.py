@@ -6,7 +6,7 @@ from typing import NamedTuple
 from striate.learning.update import State
 from striate.storage.archive import open_archive, save_archive
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Evaluation(NamedTuple):

@@ -13,6 +13,7 @@ _HELD_OUT_EVERY = 8
 # The least side of a crop, by the signal's dimensions:
 _MIN_SIDE_IN_SAMPLES = {1: 8192, 2: 64, 3: 16}
 _MIN_SIDE_IN_ATOMS = {1: 32, 2: 5, 3: 3}
+_MAX_RECORDING_VALUES = 2**16  # many channels say as much in fewer samples
 
 
 class Crop(NamedTuple):
@@ -21,20 +22,31 @@ class Crop(NamedTuple):
     detail: np.ndarray
     mask: np.ndarray | None
     whole: bool = True
+    # Where it comes from:
+    signal: int = 0
+    start: int = 0  # along the last axis
 
     def cut(self, places: tuple[slice, ...]) -> "Crop":
         """A view of the part at `places`, one slice for each spatial axis."""
         detail = self.detail[:, *places]
         mask = None if self.mask is None else self.mask[:, *places]
-        return Crop(detail, mask, self.whole and detail.shape == self.detail.shape)
+        whole = self.whole and detail.shape == self.detail.shape
+        start, _, _ = places[-1].indices(self.detail.shape[-1])
+        return Crop(detail, mask, whole, self.signal, self.start + start)
+
+    def copy(self) -> "Crop":
+        """The same, holding no more memory than its own."""
+        mask = None if self.mask is None or self.mask.all() else self.mask.copy()
+        return self._replace(detail=self.detail.copy(), mask=mask)
 
 
-def crop_shape(atom_shape: tuple[int, ...]) -> tuple[int, ...]:
+def crop_shape(atom_shape: tuple[int, ...], channels: int) -> tuple[int, ...]:
     """The `(depth, height, width)` of the crops from which to learn atoms of this shape."""
     dims = len(atom_shape)
-    sides = [
-        max(_MIN_SIDE_IN_SAMPLES[dims], _MIN_SIDE_IN_ATOMS[dims] * side) for side in atom_shape
-    ]
+    least = _MIN_SIDE_IN_SAMPLES[dims]
+    if dims == 1:
+        least = min(least, _MAX_RECORDING_VALUES // channels)
+    sides = [max(least, _MIN_SIDE_IN_ATOMS[dims] * side) for side in atom_shape]
     return (1, 1, *sides)[-3:]
 
 
@@ -51,8 +63,8 @@ class Reservoir:
         self._seen += math.prod(sizes)
         replaced = self._rng.random(self._slots) * self._seen < math.prod(sizes)
         for slot in np.flatnonzero(replaced).tolist():
-            detail, mask, whole = signal.cut(tuple(map(self._draw_span, sizes, self._shape)))
-            self._crops[slot] = Crop(detail.copy(), None if mask is None else mask.copy(), whole)
+            spans = tuple(map(self._draw_span, sizes, self._shape))
+            self._crops[slot] = signal.cut(spans).copy()
 
     def crops(self) -> list[Crop]:
         """One for each slot, once any signal has been offered."""
@@ -86,6 +98,6 @@ def hold_out(signals: Iterable[Crop], atom_shape: tuple[int, ...]) -> Iterator[t
         if length < (1, 1, *atom_shape)[axis - 3]:
             yield signal, False
         else:
-            earlier_axes = (slice(None),) * axis
-            yield signal.cut((*earlier_axes, slice(-length))), False
-            yield signal.cut((*earlier_axes, slice(-length, None))), True
+            for span, is_held_out in ((slice(-length), False), (slice(-length, None), True)):
+                places = tuple(span if other == axis else slice(None) for other in range(3))
+                yield signal.cut(places), is_held_out

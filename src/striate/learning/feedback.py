@@ -1,6 +1,7 @@
 """What coding one crop says about the atoms."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,11 @@ from striate.coding.driver import solve_all
 from striate.coding.pose import Posed, pose
 from striate.coding.settings import Settings
 from striate.learning.crops import Crop
+from striate.learning.pieces import cut_piece
+from striate.model.dictionary import factorise
 from striate.objective.data_term import SquaredError
-from striate.objective.problem import Coefficients
+from striate.objective.problem import Coefficients, Problem
+from striate.objective.stopping import Bounds
 from striate.solvers.loop import Solution
 
 
@@ -31,9 +35,14 @@ def margins(atoms: np.ndarray) -> list[int]:
 
 
 def code_crops(
-    atoms: np.ndarray, penalty: float, settings: Settings, crops: list[Crop], threads: int
+    atoms: np.ndarray,
+    penalty: float,
+    settings: Settings,
+    rank1: bool,
+    crops: list[Crop],
+    threads: int,
 ) -> list[Feedback]:
-    """Code each crop with these canonical atoms of norm 1."""
+    """Code each crop with these canonical atoms of norm 1, which may be known to have rank 1."""
     cut_out = replace(settings, boundary="zero")  # only a whole signal can wrap around
     posed = [
         pose(
@@ -45,8 +54,50 @@ def code_crops(
         for crop in crops
     ]
     problems = [each.problem for each in posed]
+    is_narrow = rank1 and len(atoms) < atoms.shape[1] and all(crop.mask is None for crop in crops)
+    solve = partial(_solve_in_span, factorise(atoms)[0]) if is_narrow else _solve
+    return list(map(_feedback, posed, solve(problems, settings, threads)))
+
+
+def _solve(problems: list[Problem], settings: Settings, threads: int) -> list[Solution]:
     starts = [Coefficients.empty(problem.dtype) for problem in problems]
-    return list(map(_feedback, posed, solve_all(problems, starts, settings, threads)))
+    return solve_all(problems, starts, settings, threads)
+
+
+def _solve_in_span(
+    spatial: np.ndarray, problems: list[Problem], settings: Settings, threads: int
+) -> list[Solution]:
+    """As `_solve`, for atoms of rank 1, in as many channels as there are `spatial` factors.
+
+    What lies outside their span is beyond any code, and so passes whole into the residual.
+    """
+    basis = np.linalg.qr(spatial.T)[0]
+
+    def mix(weights: np.ndarray, channels: np.ndarray) -> np.ndarray:
+        return np.einsum("ab,...bdhw->...adhw", weights.astype(channels.dtype), channels)
+
+    narrow = [
+        replace(
+            problem,
+            data=replace(problem.data, signal=mix(basis.T, problem.data.signal)),
+            atoms=mix(basis.T, problem.atoms),
+        )
+        for problem in problems
+    ]
+    solutions = []
+    for whole, part, solution in zip(
+        problems, narrow, _solve(narrow, settings, threads), strict=True
+    ):
+        signal, within = whole.data.signal, part.data.signal
+        beyond = whole.data.value(signal) - part.data.value(within)
+        primal, dual, _ = solution.bounds
+        solutions.append(
+            solution._replace(
+                dual=signal + mix(basis, solution.dual - within),
+                bounds=Bounds(primal + beyond, dual + beyond),
+            )
+        )
+    return solutions
 
 
 def _feedback(posed: Posed, solution: Solution) -> Feedback:
@@ -67,6 +118,4 @@ def _feedback(posed: Posed, solution: Solution) -> Feedback:
 def _largest_patch(residual: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Zeros stand in for what lies beyond the signal's ends."""
     _, *centre = np.unravel_index(np.abs(residual).argmax(), residual.shape)
-    padded = np.pad(residual, [(0, 0), *((side // 2, side // 2) for side in shape)])
-    window = [slice(at, at + side) for at, side in zip(centre, shape, strict=True)]
-    return padded[:, *window]
+    return cut_piece(residual, list(map(int, centre)), shape)

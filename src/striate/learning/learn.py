@@ -1,40 +1,39 @@
 """Learn atoms that minimise the coding objective over a collection (Ladret & Perrinet, eq. 9)."""
 
-import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from striate.coding.encode import load_kernels
 from striate.coding.settings import Settings
-from striate.errors import DuplicateAtomsWarning, EmptyCodeWarning, InputError
-from striate.images.sources import Masks, Signals, as_sources
+from striate.errors import DuplicateAtomsWarning, InputError
+from striate.images.sources import Masks
 from striate.learning import update
-from striate.learning.checkpoint import Checkpoint, Evaluation
-from striate.learning.crops import Crop
-from striate.learning.feedback import Feedback, code_crops
+from striate.learning.artefacts import Artefact, find_artefacts, set_aside
+from striate.learning.checkpoint import Evaluation
+from striate.learning.constraints import Constraints
+from striate.learning.pieces import Pieces
 from striate.learning.reading import CropSets, draw_crops, read_signals
-from striate.learning.starts import start_with_penalty
-from striate.model.dictionary import Dictionary, DictionaryLike
+from striate.learning.run import Run
+from striate.learning.sources import LearningSignals, learning_sources, peek
+from striate.learning.starts import Size, default_start, outline
+from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.model.gabor_fit import refit_labels
-from striate.runtime.defaults import LEARNING_BATCH, LEARNING_STEPS
+from striate.model.preprocessing import Preprocessing
+from striate.recordings.recording import Recording
+from striate.runtime.defaults import LEARNING_BATCH, LEARNING_STEPS, RECORDING_RESTARTS
 from striate.runtime.pool import Pool
 from striate.runtime.progress import Progress
 from striate.storage.atomic import PathLike
-from striate.storage.fingerprint import fingerprint
 from striate.validation import positive_number, whole_number
 
-# Rough codes give as good a gradient in far less time; the held-out objective needs better ones.
-_TRAINING_TOL = 0.4
-_HELD_OUT_TOL = 0.05
-_MAX_ITER = 200
-_EVALUATIONS = 6  # of a short run; a checkpoint is written at each
-_MAX_STEPS_PER_EVALUATION = 200
+_MAX_ITER = 200  # for one crop
 
 
 @dataclass(frozen=True)
@@ -45,23 +44,35 @@ class Fit:
         dictionary: Atoms of norm 1, with the start's preprocessing and the penalty that they were
             learned at. 2-D atoms are labelled afresh, by `striate.analysis.refit_labels`.
         history: The objectives before the first step, and at intervals up to the last.
+        artefacts: The stretches of recordings that were set aside. Of a long recording, only the
+            part that the random crops cover is searched.
     """
 
     dictionary: Dictionary
     history: list[Evaluation]
+    artefacts: list[Artefact] = field(default_factory=list)
 
 
 def learn_dictionary(
-    signals: Signals,
+    signals: LearningSignals,
     start: DictionaryLike | None = None,
     *,
+    atoms: int | None = None,
+    duration: float | None = None,
+    size: Size | None = None,
+    rank1: bool = False,
+    zero_mean: bool = False,
+    support: ArrayLike | None = None,
+    restarts: int | None = None,
+    keep_artefacts: bool = False,
+    preprocessing: Preprocessing | str | None = None,
     penalty: float | None = None,
     scale: float | None = None,
     steps: int = LEARNING_STEPS,
     batch: int = LEARNING_BATCH,
     seed: int = 0,
     masks: Masks = None,
-    validation: Signals | None = None,
+    validation: LearningSignals | None = None,
     boundary: str = "zero",
     nonnegative: bool = False,
     checkpoint: PathLike | None = None,
@@ -71,14 +82,31 @@ def learn_dictionary(
     progress: Progress | None = None,
     on_bad_signal: Callable[[InputError], None] | None = None,
 ) -> Fit:
-    """Adapt the atoms of `start` to the signals.
+    """Learn atoms from the signals, starting from a dictionary or from pieces of the signals.
 
     Args:
-        signals: An iterable of arrays or files, of any sizes, or a folder. It is read once.
+        signals: An iterable of arrays, files or recordings, of any sizes; a folder; or one
+            `Recording` or MNE `Raw`. It is read once.
         start: A dictionary, a preset's name or a file; see `random_dictionary` and `log_gabor`.
-            By default, 96 grey log-Gabor atoms of 12x12 at four scales, after a high-pass.
+            Without it or `atoms`, 96 grey log-Gabor atoms of 12x12 at four scales.
+        atoms: In place of `start`, how many atoms to start from pieces of the signals. They get a
+            recording's channels, as `(K, channels, n)`, or those on an array's extra axis.
+        duration: Of such atoms, in seconds.
+        size: Of such atoms, in samples: a length, or one for each axis.
+        rank1: Make each atom one waveform, times a weight for each channel. They are the
+            dictionary's `temporal_factors` and `spatial_factors`.
+        zero_mean: Give each channel of each atom a mean of zero.
+        support: Where each atom may be non-zero: `(K,)` or `(K, axes)` sizes of a box at its
+            centre, for several scales in one dictionary, or a mask `(K, *atom_shape)`.
+        restarts: Further starts to try, from pieces of the signals. Each start takes 15% of the
+            steps, and the best takes all. By default 3 for 1-D `atoms`, and otherwise none.
+        keep_artefacts: By default a stretch of a 1-D signal is set aside if it is far louder than
+            the rest and fewer than five others look like it.
+        preprocessing: In place of the start's, as in `Dictionary`, or "none". With `atoms` it is
+            a high-pass, which for a recording halves waves of twice an atom's length.
         penalty: Absolute. By default it is that of `start`; if that has none, it is relative to
             each signal's scale: 0.05 of an image's white, or one standard deviation of a recording.
+            For 1-D `atoms` it is found from the data, and is relative too.
         scale: The scale of every signal, as in `encode`. By default each has its own.
         steps: The budget.
         batch: The random crops that each step codes.
@@ -96,116 +124,109 @@ def learn_dictionary(
             By default the error is raised.
 
     Returns:
-        The learned dictionary, and the history of the objective.
+        The learned dictionary, the history of the objective, and any artefacts.
 
     Warns:
         EmptyCodeWarning: If the penalty left every crop without any coefficient.
         DuplicateAtomsWarning: If some learned atoms are copies of others.
     """
-    dictionary = start_with_penalty(start, penalty)
     scale = None if scale is None else positive_number(scale, "scale")
     steps, batch = whole_number(steps, "steps", minimum=0), whole_number(batch, "batch")
     settings = Settings(
         boundary=boundary, nonnegative=nonnegative, max_iter=_MAX_ITER, device=device
     )
     rng = np.random.default_rng(whole_number(seed, "seed", minimum=0))
-    state = update.begin(dictionary.to_canonical(dictionary.atoms), rng)
+    as_sources = partial(learning_sources, of_recordings=duration is not None)
+    first, sources = peek(as_sources(signals, masks))
+    dictionary = _first_dictionary(start, first, atoms, size, duration, preprocessing, penalty)
+    constraints = Constraints.checked(dictionary, support, zero_mean, rank1)
+    is_recording = len(dictionary.atom_shape) == 1
+    if restarts is None:
+        restarts = RECORDING_RESTARTS if atoms and is_recording else 0
+    starts_from_pieces = whole_number(restarts, "restarts", minimum=0) + bool(atoms)
 
     with Pool(workers, client, processes=device is None, warm_up=load_kernels) as pool:
         read = partial(
-            read_signals, dictionary=dictionary, scale=scale, pool=pool, on_bad_signal=on_bad_signal
+            read_signals,
+            dictionary=dictionary,
+            scale=scale,
+            rate=first.rate if isinstance(first, Recording) else None,
+            pool=pool,
+            on_bad_signal=on_bad_signal,
         )
         held_out = None if validation is None else read(as_sources(validation))
-        crops = draw_crops(
-            read(as_sources(signals, masks)), held_out, dictionary, steps * batch, rng
-        )
-        run = _Run(dictionary, settings, crops, steps, batch, pool)
-        path = None if checkpoint is None else Path(checkpoint)
-        finished = run.finish(run.resume(state, path), path, progress)
+        crops = draw_crops(read(sources), held_out, dictionary, steps * batch, rng)
+        artefacts: list[Artefact] = []
+        if is_recording and not keep_artefacts:
+            crops, artefacts = _without_artefacts(crops, dictionary, validation is not None)
 
-    atoms = finished.state.atoms
-    if steps and (copies := int(update.duplicates(atoms).sum())):
+        given = dictionary.to_canonical(dictionary.atoms)
+        starts = [] if atoms else [given]
+        if starts_from_pieces:
+            pieces = Pieces(crops.training, given.shape, rng)
+            if atoms and is_recording and penalty is None:
+                found = pieces.suggest_penalty()
+                dictionary = dictionary.replace(penalty=found, relative_penalty=True)
+            choose = partial(pieces.choose, settings.require_penalty(dictionary), nonnegative)
+            starts += [choose(constraints) for _ in range(starts_from_pieces)]
+        run = Run(
+            starts=[update.begin(each, constraints, rng) for each in starts],
+            penalty=settings.require_penalty(dictionary),
+            settings=settings,
+            constraints=constraints,
+            crops=crops,
+            steps=steps,
+            batch=batch,
+            pool=pool,
+        )
+        finished = run.learn(None if checkpoint is None else Path(checkpoint), progress)
+    learned = _with_atoms(dictionary, finished.state.atoms, has_changed=bool(steps))
+    return Fit(learned, finished.history, artefacts)
+
+
+def _first_dictionary(
+    start: DictionaryLike | None,
+    first: Any,
+    atoms: int | None,
+    size: Size | None,
+    duration: float | None,
+    preprocessing: Preprocessing | str | None,
+    penalty: float | None,
+) -> Dictionary:
+    """The start, or blank atoms that fit the `first` signal, with the penalty to learn at."""
+    if atoms is not None and start is None:
+        dictionary = outline(first, atoms, size, duration)
+    elif atoms is None and size is None and duration is None:
+        dictionary = default_start() if start is None else as_dictionary(start)
+    else:
+        raise InputError("give either a start, or the number of atoms with their duration or size")
+    if preprocessing is not None:
+        dictionary = dictionary.replace(preprocessing=preprocessing)
+    if penalty is None:
+        return dictionary.with_default_penalty()
+    return dictionary.replace(penalty=penalty)
+
+
+def _without_artefacts(
+    crops: CropSets, dictionary: Dictionary, is_held_out_apart: bool
+) -> tuple[CropSets, list[Artefact]]:
+    """Signals that are given for validation are numbered apart, and are judged as they are."""
+    (length,) = dictionary.atom_shape
+    searched = crops.training + ([] if is_held_out_apart else crops.held_out)
+    artefacts = find_artefacts(searched, length)
+    training = [set_aside(crop, artefacts) for crop in crops.training]
+    held_out = [set_aside(crop, [] if is_held_out_apart else artefacts) for crop in crops.held_out]
+    return CropSets(training, held_out), artefacts
+
+
+def _with_atoms(start: Dictionary, atoms: np.ndarray, has_changed: bool) -> Dictionary:
+    """The start with these canonical atoms, labelled afresh if they have changed."""
+    if has_changed and (copies := int(update.duplicates(atoms).sum())):
         message = (
             f"{copies} of the {len(atoms)} learned atoms are copies of others; "
             "lower the penalty, take more steps, or learn fewer atoms"
         )
-        warnings.warn(message, DuplicateAtomsWarning, stacklevel=2)
-    learned = dictionary.from_canonical(atoms).astype(dictionary.atoms.dtype)
-    dictionary = dictionary.replace(atoms=learned)
-    if steps and len(dictionary.atom_shape) == 2:
-        dictionary = refit_labels(dictionary)
-    return Fit(dictionary, finished.history)
-
-
-@dataclass(frozen=True)
-class _Run:
-    """All that stays fixed while the atoms change."""
-
-    start: Dictionary
-    settings: Settings
-    crops: CropSets
-    steps: int
-    batch: int
-    pool: Pool
-
-    def resume(self, fresh: update.State, path: Path | None) -> Checkpoint:
-        """Where to go on from. The atoms of an earlier recipe's checkpoint serve as a start."""
-        run = fingerprint(self.start, self.settings, self.steps, self.batch, self.crops)
-        if path and path.exists():
-            stored = Checkpoint.load(path)
-            if stored.run == run:
-                return stored
-            if stored.run is not None or stored.state.atoms.shape != fresh.atoms.shape:
-                raise InputError(
-                    f"{path}: it is the checkpoint of other signals or settings; "
-                    "delete it to start afresh"
-                )
-            fresh = fresh._replace(atoms=stored.state.atoms)
-        return Checkpoint(fresh, [Evaluation(0, math.nan, self._judge(fresh.atoms))], run)
-
-    def finish(self, begun: Checkpoint, path: Path | None, progress: Progress | None) -> Checkpoint:
-        """Take the remaining steps, writing a checkpoint at each evaluation."""
-        state, history, run = begun
-        interval = min(math.ceil(self.steps / _EVALUATIONS), _MAX_STEPS_PER_EVALUATION)
-        objectives, anything_coded = [], False
-        for number in range(history[-1].step, self.steps):
-            places = range(number * self.batch, (number + 1) * self.batch)
-            crops = [self.crops.training[place % len(self.crops.training)] for place in places]
-            feedback = self._code(state.atoms, crops, _TRAINING_TOL)
-            state = update.step(state, feedback, number, self.steps)
-            objectives.append(_mean_objective(crops, feedback))
-            anything_coded = anything_coded or any(each.usage.any() for each in feedback)
-
-            done = number + 1
-            if done == self.steps and not anything_coded:
-                message = "every code was empty, so nothing was learned; lower the penalty"
-                warnings.warn(message, EmptyCodeWarning, stacklevel=3)
-            if done % interval == 0 or done == self.steps:
-                training_objective = float(np.mean(objectives))
-                history = [*history, Evaluation(done, training_objective, self._judge(state.atoms))]
-                objectives.clear()
-                if path:
-                    Checkpoint(state, history, run).save(path)
-            if progress:
-                progress(done, self.steps)
-        return Checkpoint(state, history, run)
-
-    def _judge(self, atoms: np.ndarray) -> float:
-        crops = self.crops.held_out
-        return (
-            _mean_objective(crops, self._code(atoms, crops, _HELD_OUT_TOL)) if crops else math.nan
-        )
-
-    def _code(self, atoms: np.ndarray, crops: list[Crop], tol: float) -> list[Feedback]:
-        penalty, settings = (
-            self.settings.require_penalty(self.start),
-            replace(self.settings, tol=tol),
-        )
-        work = partial(code_crops, atoms.astype(np.float32), penalty, settings)
-        chunk = len(crops) if settings.device else self.pool.share(len(crops))
-        return list(self.pool.map(work, crops, chunk))
-
-
-def _mean_objective(crops: list[Crop], feedback: list[Feedback]) -> float:
-    samples = sum(crop.detail.size for crop in crops)
-    return float(sum(each.objective for each in feedback)) / samples
+        warnings.warn(message, DuplicateAtomsWarning, stacklevel=3)
+    dictionary = start.replace(atoms=start.from_canonical(atoms).astype(start.atoms.dtype))
+    is_relabelled = has_changed and len(dictionary.atom_shape) == 2
+    return refit_labels(dictionary) if is_relabelled else dictionary

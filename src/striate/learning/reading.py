@@ -3,16 +3,20 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from striate.coding.prepare import Prepared
-from striate.coding.sources import load_source
+from striate.coding.sources import load_source, named
+from striate.coding.stretches import LONG, Stretches, is_long
 from striate.errors import InputError
 from striate.images.sources import Source
 from striate.learning.crops import Crop, Reservoir, crop_shape, hold_out
+from striate.learning.sources import open_lazily
 from striate.model.dictionary import Dictionary
+from striate.recordings.recording import Recording
 from striate.runtime.pool import Pool
 
 _HELD_OUT_CROPS = 6
@@ -31,17 +35,29 @@ def read_signals(
     *,
     dictionary: Dictionary,
     scale: float | None,
+    rate: float | None,
     pool: Pool,
     on_bad_signal: Callable[[InputError], None] | None,
 ) -> Iterator[Crop]:
-    """Each usable signal, or plane of a stack, preprocessed and in the units of the penalty."""
-    for result in pool.map(partial(_preprocess, dictionary, scale), sources, chunk=2):
-        if isinstance(result, list):
-            yield from result
-        elif on_bad_signal:
-            on_bad_signal(result)
-        else:
-            raise result
+    """Each usable signal, plane of a stack or part of a long recording, preprocessed.
+
+    They are in the units of the penalty. Recordings must have this `rate`, if it is given.
+    """
+    results: Iterable[Iterable[Crop] | InputError]
+    if len(dictionary.atom_shape) == 1:
+        results = (_read_recording(source, dictionary, scale, rate) for source in sources)
+    else:
+        results = pool.map(partial(_preprocess, dictionary, scale), sources, chunk=2)
+    for number, result in enumerate(results):
+        try:
+            if isinstance(result, InputError):
+                raise result
+            for crop in result:
+                yield crop._replace(signal=number)
+        except InputError as error:
+            if not on_bad_signal:
+                raise
+            on_bad_signal(error)
 
 
 def draw_crops(
@@ -52,7 +68,7 @@ def draw_crops(
     rng: np.random.Generator,
 ) -> CropSets:
     """Draw `wanted` training crops, or as many as memory allows, and a few held-out ones."""
-    shape = crop_shape(dictionary.atom_shape)
+    shape = crop_shape(dictionary.atom_shape, dictionary.channels)
     most = _MAX_RESERVOIR_SAMPLES // (math.prod(shape) * dictionary.channels)
     training = Reservoir(max(1, min(wanted, most)), shape, rng)
     held_out = Reservoir(_HELD_OUT_CROPS, shape, rng)
@@ -77,11 +93,38 @@ def _preprocess(
     results: list[list[Crop] | InputError] = []
     for source in sources:
         try:
+            if isinstance(source.signal, Recording):
+                raise InputError(
+                    f"{source.name} is a recording, which needs 1-D atoms; give a start that has "
+                    "them, or the number of atoms and their duration"
+                )
             planes = load_source(source, dictionary).prepare(scale)
             results.append([_in_penalty_units(prepared) for prepared in planes])
         except InputError as error:
             results.append(error)
     return results
+
+
+def _read_recording(
+    source: Source, dictionary: Dictionary, scale: float | None, rate: float | None
+) -> Iterator[Crop]:
+    """A 1-D signal, in parts if it is long."""
+    signal = open_lazily(source)
+    if not isinstance(signal, Recording) and not is_long(signal, dictionary):
+        yield from map(_in_penalty_units, load_source(source, dictionary).prepare(scale))
+        return
+    with named(source.name):
+        if isinstance(signal, Recording) and not math.isclose(signal.rate, rate or signal.rate):
+            raise InputError(
+                f"its rate is {signal.rate:g} Hz, but the first recording's is {rate:g} Hz; "
+                "atoms fit one rate, so resample it or leave it out"
+            )
+        stretches = Stretches(signal, dictionary, source.mask, scale)
+        unit = stretches.penalty_unit if dictionary.relative_penalty else 1
+        parts = math.ceil(math.prod(stretches.shape) / LONG)
+        for start, stop in pairwise(np.linspace(0, stretches.length, parts + 1, dtype=int)):
+            _, detail, mask, _ = stretches.read(start, stop)
+            yield Crop((detail / unit).astype(np.float32), mask, parts == 1, start=int(start))
 
 
 def _in_penalty_units(prepared: Prepared) -> Crop:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from striate.learning.constraints import Constraints
 from striate.learning.feedback import Feedback, margins
 
 _MAX_STEP_LENGTH = 0.25  # for atoms of norm 1
@@ -26,6 +27,7 @@ _SLIDE_SIGNIFICANCE = 5  # the energy that two halves of the feedback share, ove
 _SLIDE_LOSS_WEIGHT = 1.5  # of the energy that leaves an atom's window, against what enters it
 _MIN_SLIDE_GAIN = 1e-3
 
+_BLANK = 1e-12  # of an atom's energy: what rounding leaves when a projection takes it all
 _ATOM_AXES = (1, 2, 3, 4)
 
 
@@ -42,11 +44,12 @@ class State(NamedTuple):
     missed: np.ndarray  # the strongest patches of the residual, at most K
 
 
-def begin(atoms: np.ndarray, rng: np.random.Generator) -> State:
-    """The state before any step. Blank atoms become random ones."""
-    atoms = atoms.astype(np.float64)
-    blank = ~atoms.any(axis=_ATOM_AXES)
-    atoms[blank] = rng.standard_normal(atoms[blank].shape)
+def begin(atoms: np.ndarray, constraints: Constraints, rng: np.random.Generator) -> State:
+    """The state before any step. Atoms that the constraints leave blank become random ones."""
+    given = atoms.astype(np.float64)
+    atoms = constraints.project(given)
+    blank = np.flatnonzero(_energies(atoms) <= _BLANK * _energies(given))
+    atoms[blank] = constraints.of_atoms(blank).project(rng.standard_normal(atoms[blank].shape))
     per_atom = np.zeros((len(atoms), 1, 1, 1, 1))
     widened = np.add(atoms.shape[2:], 2 * np.array(margins(atoms)))
     return State(
@@ -60,12 +63,14 @@ def begin(atoms: np.ndarray, rng: np.random.Generator) -> State:
     )
 
 
-def step(state: State, batch: list[Feedback], number: int, total: int) -> State:
+def step(
+    state: State, batch: list[Feedback], number: int, total: int, constraints: Constraints
+) -> State:
     """The state after step `number`, counted from 0, of a run of `total` steps."""
     widened = np.sum([feedback.descent for feedback in batch], axis=0)
     first_length = min(_MAX_STEP_LENGTH, _REACH / math.sqrt(total))
     length = first_length * (1 + math.cos(math.pi * number / total)) / 2
-    state = _adam(state, widened[_window(state.atoms)], length)
+    state = _adam(state, widened[_window(state.atoms)], length, constraints)
 
     descent = state.descent.copy()
     descent[number % 2] += widened
@@ -76,7 +81,7 @@ def step(state: State, batch: list[Feedback], number: int, total: int) -> State:
 
     interval = max(min(_MIN_STEPS_PER_REVIEW, total // 3), total // _REVIEWS, 1)
     due = (number + 1) % interval == 0 and number < _REVIEW_UNTIL * total
-    return _review(state) if due else state
+    return _review(state, constraints) if due else state
 
 
 def duplicates(atoms: np.ndarray) -> np.ndarray:
@@ -86,31 +91,39 @@ def duplicates(atoms: np.ndarray) -> np.ndarray:
     return np.triu(alike, 1).any(axis=0)
 
 
-def _adam(state: State, descent: np.ndarray, length: float) -> State:
-    """Step along the sphere on which each atom lies."""
+def _adam(state: State, descent: np.ndarray, length: float, constraints: Constraints) -> State:
+    """Step along the sphere on which each atom lies, and within the constraints."""
+    descent = constraints.tangent(state.atoms, descent)
     tangent = descent - state.atoms * (descent * state.atoms).sum(_ATOM_AXES, keepdims=True)
     age = state.age + 1
     velocity = _VELOCITY_DECAY * state.velocity + (1 - _VELOCITY_DECAY) * tangent
     variance = _VARIANCE_DECAY * state.variance + (1 - _VARIANCE_DECAY) * _energies(tangent)
     spread = np.sqrt(variance / (1 - _VARIANCE_DECAY**age))
     direction = velocity / (1 - _VELOCITY_DECAY**age) / np.where(spread > 0, spread, 1)
-    atoms = _normalised(state.atoms + length * direction)
+    atoms = _normalised(constraints.project(state.atoms + length * direction))
     return state._replace(atoms=atoms, velocity=velocity, variance=variance, age=age)
 
 
-def _review(state: State) -> State:
+def _review(state: State, constraints: Constraints) -> State:
     """Slide atoms that their window cuts off; restart useless ones at the largest residuals."""
     atoms, energy = state.atoms.copy(), state.energy.ravel()
     changed = np.zeros(len(atoms), bool)
+
+    def restart(k: int, atom: np.ndarray) -> None:
+        allowed = constraints.of_atoms([k]).project(atom)
+        if _energies(allowed) > _BLANK * _energies(atom):
+            atoms[k], changed[k] = _normalised(allowed)[0], True
+
     for k in np.flatnonzero(energy):
-        slid = _slide(atoms[k : k + 1], state.descent[:, k : k + 1] / energy[k])
-        if slid is not None:
-            atoms[k], changed[k] = slid[0], True
+        if constraints.support is None or constraints.support[k].all():
+            slid = _slide(atoms[k : k + 1], state.descent[:, k : k + 1] / energy[k])
+            if slid is not None:
+                restart(k, slid)
 
     useless = (energy <= _DEAD_USAGE * np.median(energy)) | duplicates(atoms)
-    patches = _normalised(state.missed[state.missed.any(axis=_ATOM_AXES)])
+    patches = state.missed[state.missed.any(axis=_ATOM_AXES)]
     for k, patch in zip(np.flatnonzero(useless), patches, strict=False):
-        atoms[k], changed[k] = patch, True
+        restart(k, patch[None])
 
     kept = ~changed.reshape(state.age.shape)
     return State(
@@ -147,7 +160,7 @@ def _slide(atom: np.ndarray, halves: np.ndarray) -> np.ndarray | None:
             if gain > best_gain:
                 window[axis] = slice(margin + shift, margin + shift + atom.shape[axis])
                 best_window, best_gain = tuple(window), gain
-    return None if best_window is None else _normalised(extended[best_window])
+    return None if best_window is None else extended[best_window]
 
 
 def _slide_gain(profile: np.ndarray, margin: int, distance: int) -> float:

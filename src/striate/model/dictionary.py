@@ -1,5 +1,6 @@
 """Atoms, with the preprocessing and penalty that they were made for."""
 
+import math
 import os
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, cached_property
@@ -112,6 +113,20 @@ class Dictionary:
         """The shape of one atom, without its channels."""
         return self.without_channels(self.atoms.shape[1:])
 
+    @property
+    def spatial_factors(self) -> np.ndarray:
+        """`(K, channels)`: each atom's weights across the channels, of norm 1.
+
+        An atom of rank 1 is its weights times its waveform; for any other, that is the nearest
+        atom of rank 1. The largest weight is positive.
+        """
+        return factorise(self.to_canonical(self.atoms))[0]
+
+    @property
+    def temporal_factors(self) -> np.ndarray:
+        """`(K, *atom_shape)`: each atom's waveform, which `spatial_factors` weigh."""
+        return factorise(self.to_canonical(self.atoms))[1].reshape(-1, *self.atom_shape)
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of everything that a file of this dictionary holds."""
@@ -211,6 +226,26 @@ class Dictionary:
         return Dictionary(atoms, channel_axis=-1 if channels else None, **settings)
 
     @staticmethod
+    def from_factors(spatial: ArrayLike, temporal: ArrayLike, **settings: Any) -> "Dictionary":
+        """Make atoms of rank 1, as from alphacsc's `u_hat_` and `v_hat_`.
+
+        Args:
+            spatial: `(K, channels)`.
+            temporal: `(K, n)`.
+            **settings: Further arguments of the constructor.
+
+        Returns:
+            A dictionary of `(K, channels, n)` atoms.
+        """
+        weights, waveforms = real_array(spatial, "spatial"), real_array(temporal, "temporal")
+        if not (weights.ndim == waveforms.ndim == 2 and len(weights) == len(waveforms)):
+            raise InputError(
+                f"the factors must be (K, channels) and (K, n), got {weights.shape} "
+                f"and {waveforms.shape}"
+            )
+        return Dictionary(weights[:, :, None] * waveforms[:, None], channel_axis=1, **settings)
+
+    @staticmethod
     def presets() -> list[str]:
         """List the dictionaries that come with striate.
 
@@ -298,6 +333,15 @@ def as_dictionary(source: DictionaryLike) -> Dictionary:
         f"expected a Dictionary, a preset's name or a file, got {type(source).__name__}; "
         "wrap an array as Dictionary(atoms) or Dictionary.from_sporco(array)"
     )
+
+
+def factorise(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The spatial and the temporal factors of canonical atoms, the second with their last axes."""
+    flat = atoms.reshape(*atoms.shape[:2], math.prod(atoms.shape[2:]))
+    spatial = np.linalg.eigh(np.einsum("kan,kbn->kab", flat, flat, dtype=np.float64))[1][..., -1]
+    largest = np.take_along_axis(spatial, np.abs(spatial).argmax(axis=1, keepdims=True), axis=1)
+    spatial = (spatial * np.sign(largest)).astype(atoms.dtype)
+    return spatial, np.einsum("kc,kcdhw->kdhw", spatial, atoms)
 
 
 @cache

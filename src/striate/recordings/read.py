@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ MNE_SUFFIXES = (".edf", ".bdf", ".gdf", ".fif", ".fif.gz", ".set", ".vhdr")
 WFDB_SUFFIXES = (".hea", ".dat", ".atr")
 SOUND_SUFFIXES = (".wav", ".flac")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-RECORDING_SUFFIXES = MNE_SUFFIXES + WFDB_SUFFIXES + SOUND_SUFFIXES + TABLE_SUFFIXES
+# What stands for a recording in a folder, where a text file is more likely to hold notes:
+_LISTED_SUFFIXES = (*MNE_SUFFIXES, ".hea", *SOUND_SUFFIXES, ".csv", ".tsv", ".npy")
 
 _ADVICE = {
     ".fdt": "give the .set file beside it",
@@ -74,6 +76,26 @@ def read_recording(
 def is_raw(source: object) -> bool:
     """Whether `source` is an MNE `Raw`, without importing MNE."""
     return any(kind.__name__ == "BaseRaw" for kind in type(source).__mro__)
+
+
+def is_recording_file(path: Path) -> bool:
+    """Whether a file's suffix is that of a recording, and not of an array or an image."""
+    suffixes = MNE_SUFFIXES + WFDB_SUFFIXES + SOUND_SUFFIXES + TABLE_SUFFIXES
+    return path.name.lower().endswith(suffixes)
+
+
+def find_recordings(inputs: Iterable[Path]) -> list[Path]:
+    """The files among `inputs`, and the recordings under its folders, but for hidden ones."""
+    files = []
+    for path in inputs:
+        found = [path]
+        if path.is_dir():
+            named = (file for file in path.rglob("[!.]*") if file.is_file())
+            found = sorted(file for file in named if file.name.lower().endswith(_LISTED_SUFFIXES))
+        if not found:
+            raise InputError(f"{path} holds no recordings")
+        files += found
+    return files
 
 
 def _open(

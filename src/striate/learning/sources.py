@@ -1,0 +1,63 @@
+"""What users give to learn from, among which recordings stay unread."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from striate.errors import InputError
+from striate.images.formats import is_array_file
+from striate.images.sources import Masks, Signals, Source, as_sources
+from striate.recordings.read import find_recordings, is_raw, is_recording_file, read_recording
+from striate.recordings.recording import Recording
+
+LearningSignals = Signals | Recording
+
+
+def learning_sources(
+    signals: LearningSignals, masks: Masks = None, *, of_recordings: bool = False
+) -> Iterator[Source]:
+    """As `as_sources`, but one recording needs no list, and none is copied.
+
+    If `of_recordings`, a folder stands for the recordings in it.
+    """
+    if isinstance(signals, Recording) or is_raw(signals):
+        signals = [signals]
+    elif isinstance(signals, str | os.PathLike) and of_recordings:
+        signals = find_recordings([Path(signals)])
+    return as_sources(signals, masks, is_lazy=_is_lazy)
+
+
+def peek(sources: Iterator[Source]) -> tuple[Any, Iterator[Source]]:
+    """What `open_lazily` makes of the first source that opens, and all the sources again."""
+    seen, first = [], None
+    for source in sources:
+        seen.append(source)
+        with suppress(InputError):  # it is met again, and reported, when the source is read
+            first = open_lazily(source)
+            if isinstance(first, Recording):
+                seen[-1] = source._replace(signal=first)
+            break
+    return first, chain(seen, sources)
+
+
+def open_lazily(source: Source) -> Any:
+    """A source's `Recording`, or its array, mapped if it is a file; None for an image's file."""
+    signal = source.signal
+    if is_raw(signal) or (isinstance(signal, Path) and is_recording_file(signal)):
+        return read_recording(signal)
+    if not isinstance(signal, Path):
+        return signal
+    try:
+        return np.lib.format.open_memmap(signal, mode="r") if is_array_file(signal) else None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{source.name} cannot be read as an array: {error}") from None
+
+
+def _is_lazy(signal: object) -> bool:
+    is_mapped = isinstance(signal, np.memmap) and not signal.flags.writeable
+    return is_mapped or isinstance(signal, Recording) or is_raw(signal)
