@@ -70,17 +70,44 @@ def test_a_scan_finds_every_large_correlation_and_keeps_the_code(setting, fast):
     floor = top[np.diff(top).argmax() :][
         :2
     ].mean()  # far from any score, so that rounding cannot matter
-    largest, chosen = operator.scan(
+    found = operator.scan(
         operator.scan_table(np.ones(len(maps)), fast), None, signal, Selection(-1, floor, 0)
     )
-    assert largest == pytest.approx(scores.max(), rel=1e-5)
+    assert found.largest == pytest.approx(scores.max(), rel=1e-5)
 
     support, order = operator.locate(np.flatnonzero(maps))
     merged, values = operator.merge(
-        chosen, support, maps[maps != 0][order], np.ones(len(order), bool)
+        found.chosen, support, maps[maps != 0][order], np.ones(len(order), bool)
     )
     index = operator.index(merged)
     np.testing.assert_array_equal(
         np.sort(index), np.flatnonzero((scores > floor) | (maps.ravel() != 0))
     )
     np.testing.assert_array_equal(values, maps.ravel()[index])
+
+
+def test_a_rounded_scan_bounds_its_error_and_names_the_tiles_to_check(setting):
+    operator, maps, signal, _ = setting
+    signal = signal + 20  # an offset that the rounding must carry
+    nothing, factors = Selection(-1, np.inf, 1), np.ones(len(maps))
+    exact = operator.scan(operator.scan_table(factors), None, signal, nothing)
+    rough = operator.scan(operator.scan_table(factors, True, rounded=True), None, signal, nothing)
+    assert (abs(rough.by_tile - exact.by_tile) <= rough.errors + 1e-9 * exact.largest).all()
+    assert rough.largest < 1.2 * exact.largest
+    assert exact.by_tile.argmax() in rough.doubtful_tiles
+
+
+def test_scoring_a_list_again_chooses_as_a_scan_does(setting):
+    operator, maps, signal, _ = setting
+    table = operator.scan_table(np.ones(len(maps)))
+    top = operator.scan(table, None, signal, Selection(-1, np.inf, 1)).largest
+
+    def scanned(share):
+        return operator.listed(operator.scan(table, None, signal, Selection(-1, share * top, 0))[2])
+
+    near_misses = scanned(0.3)
+    thresholds = np.full(len(near_misses.keys), top, signal.dtype)
+    largest, chosen = operator.choose_among(near_misses, thresholds, signal, Selection(-1, 0.6, 0))
+    found = set(operator.index(operator.listed(chosen)))
+    assert largest == pytest.approx(1, abs=1e-3)
+    assert set(operator.index(scanned(0.601))) <= found <= set(operator.index(scanned(0.599)))

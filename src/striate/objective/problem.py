@@ -60,14 +60,16 @@ class Problem:
         """`D`, working on the threads of `team`."""
         return Convolution(self.atoms, self.shape, self.periodic, team)
 
-    def scan_table(self, operator: Convolution, fast: bool = False) -> ScanTable:
+    def scan_table(
+        self, operator: Convolution, fast: bool = False, rounded: bool = False
+    ) -> ScanTable:
         """The atoms over their thresholds, so that a scan gives the penalty's scores."""
-        return operator.scan_table(1 / self.penalty.atom_thresholds, fast)
+        return operator.scan_table(1 / self.penalty.atom_thresholds, fast, rounded)
 
     def largest_score(self, operator: Convolution, dual: np.ndarray) -> float:
         """The largest score of any coefficient: `dual` is feasible if it is at most 1."""
         nothing = Selection(self.penalty.floor, min_score=np.inf, min_share_of_best=1)
-        return operator.scan(self.scan_table(operator), self.penalty.weights, dual, nothing)[0]
+        return operator.scan(self.scan_table(operator), self.penalty.weights, dual, nothing).largest
 
     def in_float64(self) -> "Problem":
         """The same problem, to be solved in double precision."""

@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
-from itertools import pairwise
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from striate.operators.kernels import scan, sparse, windows
-from striate.operators.kernels.layout import WORD_BITS, Triple, plan
+from striate.operators.kernels import layout, scan, sparse
+from striate.operators.kernels.crew import run_together
+from striate.operators.kernels.layout import WORD_BITS, Stencil, Triple
+from striate.operators.kernels.rounding import can_round
 from striate.operators.kernels.scan_table import ScanTable, scan_seconds, scan_table
+from striate.operators.kernels.vectors import VECTOR_BYTES
+from striate.runtime.memo import remembered
 from striate.runtime.threads import Team
 
-# Waking a thread takes tens of microseconds, so each must get several times that much work.
-_MIN_SECONDS_PER_THREAD = 8e-5
-_SECONDS_PER_VECTOR = 5e-10
+_SECONDS_PER_VECTOR = 4e-10
 _POSITIONS_PER_COEFFICIENT = 8  # copying a window for so many takes as long as one coefficient
-
-TileRanges = list[tuple[int, int]]
+_SECONDS_PER_LISTING = 2e-9  # of one coefficient, or of one word of bits
 
 
 class Support(NamedTuple):
@@ -35,6 +35,37 @@ class Selection(NamedTuple):
     min_score: float
     min_share_of_best: float  # of the scores at the same position
 
+    def as_array(self, dtype: np.dtype) -> np.ndarray:
+        """As kernels take it."""
+        numbers = np.empty(3, dtype)
+        numbers[scan.INVERSE_FLOOR] = 1 / self.floor
+        numbers[scan.MIN_SCORE] = self.min_score
+        numbers[scan.MIN_SHARE_OF_BEST] = self.min_share_of_best
+        return numbers
+
+
+class Scores(NamedTuple):
+    """What a scan found."""
+
+    by_tile: np.ndarray  # the largest score
+    errors: np.ndarray  # the most by which a rounded table has changed that; zero for any other
+    chosen: np.ndarray  # the chosen coefficients, as bits for `merge`
+
+    @property
+    def largest(self) -> float:
+        """No score exceeds this."""
+        return float((self.by_tile + self.errors).max())
+
+    @property
+    def likely_largest(self) -> float:
+        """The largest score as it was measured. Most errors are far under their bound."""
+        return float(self.by_tile.max())
+
+    @property
+    def doubtful_tiles(self) -> np.ndarray:
+        """Those that may hold the largest score."""
+        return np.flatnonzero(self.by_tile + self.errors >= (self.by_tile - self.errors).max())
+
 
 class Convolution:
     """`D` and `D'`, for `(K, channels, d, h, w)` atoms and `(channels, *shape)` signals.
@@ -46,19 +77,37 @@ class Convolution:
         self, atoms: np.ndarray, shape: Triple, periodic: bool, team: Team | None = None
     ) -> None:
         self.atoms, self.shape, self.team = atoms, shape, team or Team()
-        self.layout = plan(atoms, shape, periodic)
+        self.layout = layout.plan(atoms, shape, periodic)
         self.tiles = len(self.layout.origins)
 
     @cached_property
+    def writing(self) -> Stencil:
+        """The atoms as synthesis takes them."""
+        return self._stencil(layout.writing_stencil)
+
+    @cached_property
+    def reading(self) -> Stencil:
+        """The atoms as analysis takes them."""
+        return self._stencil(layout.reading_stencil)
+
+    @cached_property
+    def rough_reading(self) -> Stencil:
+        """The fastest form for an analysis that tolerates errors of 1e-4."""
+        return (
+            self._stencil(layout.rounded_stencil) if can_round(self.atoms.dtype) else self.reading
+        )
+
+    @cached_property
     def windows(self) -> np.ndarray:
-        """Where a synthesis leaves each tile's part of the signal, for `add_windows`."""
+        """Where a synthesis leaves each tile's part of the signal."""
         size = math.prod(self.layout.window[:3]) * self.layout.pitch
         return np.empty((self.tiles, size), self.atoms.dtype)
 
     @property
     def seconds_per_coefficient(self) -> float:
         """A rough cost of analysing one coefficient."""
-        return (len(self.layout.steps) + 2) * _SECONDS_PER_VECTOR
+        rows = self.atoms[0].size // self.atoms.shape[-1]
+        return (rows * -(-self.atoms[0, 0, 0, 0].nbytes // VECTOR_BYTES) + 2) * _SECONDS_PER_VECTOR
 
     def locate(self, index: np.ndarray) -> tuple[Support, np.ndarray]:
         """The support of sorted flat indices into `(K, *shape)`, and the order it holds them in."""
@@ -83,65 +132,84 @@ class Convolution:
 
     def synthesise(self, support: Support, values: np.ndarray) -> np.ndarray:
         """`D x`: the signal that these coefficients make."""
-        shares = self.share(support)
-        self.run(shares, sparse.synthesise, self.layout, *support, values, self.windows)
         signal = np.zeros((self.atoms.shape[1], *self.shape), self.atoms.dtype)
-        return self.add_windows(support, signal)
-
-    def add_windows(self, support: Support, signal: np.ndarray) -> np.ndarray:
-        """Add to `signal`, in place, the parts that a synthesis left in `windows`."""
-        windows.add_windows(self.layout, support.starts, self.windows, signal)
+        arguments = self.layout, self.writing, *support, values, self.windows, signal
+        self.run(self.seconds(support), sparse.synthesise, *arguments)
         return signal
 
     def analyse(self, support: Support, signal: np.ndarray) -> np.ndarray:
         """`D' signal` on a support: the correlation of each coefficient's atom with the signal."""
         out = np.empty(len(support.keys), self.atoms.dtype)
-        self.run(self.share(support), sparse.analyse, self.layout, *support, signal, out)
+        arguments = self.layout, self.reading, *support, signal, out
+        self.run(self.seconds(support), sparse.analyse, *arguments)
         return out
 
     def correlate_maps(
         self, support: Support, values: np.ndarray, signal: np.ndarray
     ) -> np.ndarray:
         """The gradient of `signal . D values` in the atoms."""
-        table = np.zeros_like(self.layout.table)
-        sparse.accumulate_patches(self.layout, *support, values, signal, table)
-        shifts, width = self.layout.shifts, self.atoms.shape[-1]
-        copies = table.reshape(len(self.atoms), shifts, *self.atoms.shape[1:4], -1)
-        aligned = [copies[:, shift, ..., shift : shift + width] for shift in range(shifts)]
-        return np.sum(aligned, axis=0)
+        table = np.zeros_like(self.reading.table)
+        sparse.accumulate_patches(self.layout, self.reading, *support, values, signal, table)
+        rows = table.reshape(*self.atoms.shape[:4], -1)
+        return rows[..., : self.atoms.shape[-1]].copy()
 
-    def scan_table(self, factors: np.ndarray, fast: bool = False) -> ScanTable:
-        """The atoms, each times its factor, as `scan` takes them; `fast` allows more rounding."""
-        return scan_table(self.atoms * factors.reshape(-1, 1, 1, 1, 1), self.layout, fast)
+    def scan_table(
+        self, factors: np.ndarray, fast: bool = False, rounded: bool = False
+    ) -> ScanTable:
+        """The atoms, each times its factor, as `scan` takes them.
+
+        `fast` allows ten times the rounding error, and `rounded` errors of about 1e-3, which the
+        scan then bounds.
+        """
+        rounded = rounded and can_round(self.atoms.dtype)
+        scaled = (self.atoms * factors.reshape(-1, 1, 1, 1, 1)).astype(self.atoms.dtype)
+        return remembered(scan_table, scaled, self.layout.windowing, fast, rounded)
 
     def scan(
-        self, table: ScanTable, weights: np.ndarray | None, signal: np.ndarray, selection: Selection
-    ) -> tuple[float, np.ndarray]:
+        self,
+        table: ScanTable,
+        weights: np.ndarray | None,
+        signal: np.ndarray,
+        selection: Selection,
+        tiles: np.ndarray | None = None,
+    ) -> Scores:
         """Correlate a signal with every atom at every position, without storing the result.
 
         Args:
             table: The atoms to correlate with.
-            weights: `(K or 1, *shape)`: what to divide the correlations by, if anything.
+            weights: `(K or 1, *shape)`: any divisors of the correlations, of at least 1.
             signal: `(channels, *shape)`.
             selection: How to score the correlations, and which to choose.
-
-        Returns:
-            The largest score, and the chosen coefficients as bits for `merge`.
+            tiles: Scan only these.
         """
-        dtype, words = self.atoms.dtype, (1 << self.layout.position_bits) // WORD_BITS
-        out = scan.ScanOutput(
-            chosen=np.zeros((self.tiles, len(self.atoms), words), np.int64),
-            largest=np.zeros(self.tiles),
-        )
+        dtype, chosen = self.atoms.dtype, self.no_choice()
+        out = scan.ScanOutput(chosen, np.zeros(self.tiles), np.zeros(self.tiles))
+        tiles = np.arange(self.tiles) if tiles is None else tiles
         weights = np.empty((0, 0, 0, 0), dtype) if weights is None else weights
-        numbers = np.empty(3, dtype)
-        numbers[scan.INVERSE_FLOOR] = 1 / selection.floor
-        numbers[scan.MIN_SCORE] = selection.min_score
-        numbers[scan.MIN_SHARE_OF_BEST] = selection.min_share_of_best
-        seconds = scan_seconds(self.atoms, math.prod(self.shape))
-        shares = self._split(np.arange(self.tiles + 1) * seconds / self.tiles)
-        self.run(shares, scan.scan, self.layout, table, weights, signal, numbers, out)
+        numbers = selection.as_array(dtype)
+        seconds = scan_seconds(self.atoms, len(tiles) * math.prod(self.layout.tile))
+        self.run(seconds, scan.scan, tiles, self.layout, table, weights, signal, numbers, out)
+        return Scores(out.largest, out.error, chosen)
+
+    def choose_among(
+        self, support: Support, thresholds: np.ndarray, signal: np.ndarray, selection: Selection
+    ) -> tuple[float, np.ndarray]:
+        """A rough scan of one support. Gives its largest score, and the chosen bits."""
+        out = scan.ScanOutput(self.no_choice(), np.zeros(self.tiles), np.zeros(self.tiles))
+        listed, numbers = scan.Listed(*support, thresholds), selection.as_array(signal.dtype)
+        arguments = self.layout, self.rough_reading, listed, signal, numbers, out
+        self.run(self.seconds(support), scan.choose_among, *arguments)
         return float(out.largest.max()), out.chosen
+
+    def listed(self, chosen: np.ndarray) -> Support:
+        """The coefficients that a scan chose."""
+        nothing = Support(np.zeros(self.tiles + 1, np.int64), np.empty(0, np.int32))
+        return self.merge(chosen, nothing, np.empty(0, self.atoms.dtype), np.empty(0, bool))[0]
+
+    def no_choice(self) -> np.ndarray:
+        """The bits of a scan that chose nothing."""
+        words = (1 << self.layout.position_bits) // WORD_BITS
+        return np.zeros((self.tiles, len(self.atoms), words), np.int64)
 
     def merge(
         self, chosen: np.ndarray, support: Support, values: np.ndarray, keep: np.ndarray
@@ -151,32 +219,27 @@ class Convolution:
         That part must hold all the non-zero `values`. They are returned on the new support.
         """
         words, counts = chosen.reshape(self.tiles, -1), np.empty(self.tiles, np.int64)
-        scan.choose_also(*support, keep, words, counts)
+        old, seconds = (
+            scan.Listed(*support, values),
+            _SECONDS_PER_LISTING * (len(keep) + words.size),
+        )
+        self.run(seconds, scan.choose_also, old, keep, words, counts)
         merged = Support(_starts(counts), np.empty(counts.sum(), np.int32))
         carried = np.empty(len(merged.keys), values.dtype)
-        old, new = scan.Listed(*support, values), scan.Listed(*merged, carried)
-        self.run(self.share(merged), scan.list_chosen, words, old, new)
+        self.run(seconds, scan.list_chosen, words, old, scan.Listed(*merged, carried))
         return merged, carried
 
-    def share(self, support: Support) -> TileRanges:
-        """One range of tiles for each thread worth waking, with about equal work on a support."""
-        if self.team.size == 1:
-            return [(0, self.tiles)]
-        copying = np.arange(self.tiles + 1) * (len(self.layout.spots) / _POSITIONS_PER_COEFFICIENT)
-        return self._split((support.starts + copying) * self.seconds_per_coefficient)
+    def seconds(self, support: Support) -> float:
+        """A rough cost of one pass over a support, on one core."""
+        copying = math.prod(self.shape) / _POSITIONS_PER_COEFFICIENT
+        return (len(support.keys) + copying) * self.seconds_per_coefficient
 
-    def run(self, shares: TileRanges, kernel: Callable[..., None], *arguments: Any) -> None:
-        """Call `kernel(first, last, *arguments)` for each range of tiles, on its own thread."""
-        self.team.run([partial(kernel, first, last, *arguments) for first, last in shares])
+    def run(self, seconds: float, kernel: Callable[..., None], *arguments: Any) -> None:
+        """Run a kernel that takes a crew, on as many threads as this much work merits."""
+        run_together(self.team, seconds if self.tiles > 1 else 0, kernel, *arguments)
 
-    def _split(self, seconds: np.ndarray) -> TileRanges:
-        """Split the tiles evenly by `seconds`, the cumulative cost before each."""
-        parts = min(self.team.size, self.tiles, int(seconds[-1] / _MIN_SECONDS_PER_THREAD))
-        if parts <= 1:
-            return [(0, self.tiles)]
-        middles = (seconds[1:] + seconds[:-1]) / 2
-        cuts = np.searchsorted(middles, np.arange(parts + 1) * seconds[-1] / parts)
-        return list(pairwise(cuts.tolist()))
+    def _stencil(self, make: Callable[..., Stencil]) -> Stencil:
+        return remembered(make, self.atoms, self.layout.windowing)
 
 
 class Synthesis:

@@ -1,18 +1,19 @@
 """Filtering by a real, symmetric gain, on a periodic grid at least as large as the signal."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 import scipy.fft
 
 from striate.operators.kernels import fft
+from striate.operators.kernels.crew import run_together
 from striate.operators.kernels.layout import Triple, aligned_zeros, round_up
 from striate.operators.kernels.vectors import VECTOR_BYTES
+from striate.runtime.threads import Team
 
 _MIN_THREADED_SAMPLES = 2**19  # below this, SciPy's threads cost more than they save
-_RADICES = (13, 11, 7, 5, 3, 4, 2)
-_MIN_PLANE_SIDE = 8  # a narrower plane would leave most lanes of our own transform idle
+_RADICES = (31, 29, 23, 19, 17, 13, 11, 7, 5, 3, 4, 2)
+MIN_PLANE_SIDE = 8  # a narrower plane would leave most lanes of our own transform idle
 
 
 class FourierFilter:
@@ -41,16 +42,18 @@ class FourierFilter:
         out[...] = whole[: out.shape[0], : out.shape[1], : out.shape[2]]
 
 
-class _PlaneFilter(FourierFilter):
+class PlaneFilter(FourierFilter):
     """By our own transform: for an image, or for a long 1-D signal cut into the rows of a plane."""
 
-    def __init__(self, grid: Triple, rows: int, dtype: np.dtype) -> None:
+    def __init__(self, grid: Triple, dtype: np.dtype) -> None:
         super().__init__(grid, workers=1)
+        rows = _plane_sides(grid)[0]
         self._is_1d, self._lanes = grid[1] == 1, VECTOR_BYTES // dtype.itemsize
         columns = math.prod(grid) // rows
         self._down, self._across = _plan_axis(rows, dtype), _plan_axis(columns, dtype)
         bands, element = -(-(rows // 2 + 1) // self._lanes), 2 * self._lanes
         self._spectrum = aligned_zeros((bands, round_up(columns, element) * element), dtype)
+        self._twiddled = self._twiddles()
 
     def arrange(self, values: np.ndarray) -> np.ndarray:
         """Frequencies beyond the half that `spectrum` gives take their mirror images' values."""
@@ -67,11 +70,14 @@ class _PlaneFilter(FourierFilter):
 
     def apply(self, gain: np.ndarray, signal: np.ndarray, out: np.ndarray) -> None:
         """Set `out` to the filtered signal. Both are contiguous, and may be the same array."""
-        pitch = self._across.size if self._is_1d else signal.shape[2]
-        plans = self._down, self._across, self._twiddles
-        fft.filter_plane(*plans, gain, signal.reshape(-1), pitch, self._spectrum, out.reshape(-1))
+        arguments = self.plane(signal.shape[2]), gain, signal.reshape(-1), out.reshape(-1)
+        run_together(Team(), 0, fft.filter_plane, *arguments)
 
-    @cached_property
+    def plane(self, width: int) -> fft.Plane:
+        """What kernels need to filter signals of this width."""
+        pitch = self._across.size if self._is_1d else width
+        return fft.Plane(self._down, self._across, self._twiddled, pitch, self._spectrum)
+
     def _twiddles(self) -> np.ndarray:
         """What turns the transform of a plane into that of the long signal cut up to make it."""
         bands, dtype = len(self._spectrum), self._spectrum.dtype
@@ -90,15 +96,24 @@ class _PlaneFilter(FourierFilter):
 def fourier_filter(shape: Triple, dtype: np.dtype, periodic: bool, threads: int) -> FourierFilter:
     """The fastest filter for such signals. The threads never change the choice, or a result."""
     depth, height, width = (scipy.fft.next_fast_len(size, real=True) for size in shape)
-    grid = depth, height, width = shape if periodic else (depth, height, width)
-    rows = height
-    if height == 1:
-        rows = next(rows for rows in range(math.isqrt(width), 0, -1) if width % rows == 0)
-    sides = rows, height * width // rows
-    smooth = all(math.prod(_radices(side)) == side for side in sides)
-    if depth == 1 and smooth and min(sides) >= _MIN_PLANE_SIDE:
-        return _PlaneFilter(grid, rows, dtype)
+    grid = shape if periodic else (depth, height, width)
+    if grid[0] == 1 and is_smooth(math.prod(grid)) and min(_plane_sides(grid)) >= MIN_PLANE_SIDE:
+        return PlaneFilter(grid, dtype)
     return FourierFilter(grid, threads if math.prod(shape) >= _MIN_THREADED_SAMPLES else 1)
+
+
+def is_smooth(size: int) -> bool:
+    """Whether our own transform takes this size."""
+    return math.prod(_radices(size)) == size
+
+
+def _plane_sides(grid: Triple) -> tuple[int, int]:
+    """The rows and the columns; of a 1-D grid, as nearly equal as they can be."""
+    _, rows, width = grid
+    if rows > 1:
+        return rows, width
+    rows = next(rows for rows in range(math.isqrt(width), 0, -1) if width % rows == 0)
+    return rows, width // rows
 
 
 def _radices(size: int) -> list[int]:
@@ -113,4 +128,4 @@ def _radices(size: int) -> list[int]:
 
 def _plan_axis(size: int, dtype: np.dtype) -> fft.Axis:
     roots = np.exp(-2j * np.pi * np.arange(size) / size)
-    return fft.Axis(size, np.array(_radices(size)), roots.view(np.float64).astype(dtype))
+    return fft.Axis(size, np.array(_radices(size), np.int64), roots.view(np.float64).astype(dtype))

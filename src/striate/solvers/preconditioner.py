@@ -1,14 +1,21 @@
 """An approximate inverse of `I + weight D D'`, as if every coefficient were in use."""
 
-from functools import cached_property
+import math
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 
 from striate.objective.problem import Problem
-from striate.operators.fourier import fourier_filter
-from striate.operators.kernels.dense import blend, mix_channels
+from striate.operators.fourier import MIN_PLANE_SIDE, PlaneFilter, is_smooth
+from striate.operators.kernels.crew import run_together
+from striate.operators.kernels.dense import dot
+from striate.operators.kernels.layout import Triple
+from striate.operators.kernels.whitening import Whitening, whiten
+from striate.runtime.memo import remembered
+from striate.runtime.threads import Team
 
+SECONDS_PER_SAMPLE = 2e-9  # of one use, on one core
 _EDGE_GAIN = 0.5  # of the inverse of the atoms' mean power
 _FADE_WIDTH = 0.75  # in atoms
 
@@ -18,76 +25,112 @@ class Preconditioner:
 
     The filter amplifies the frequencies that the atoms barely reach, by up to 1e5. Cutting its
     output off at an edge or a hole would spill those into the others and stall the solver. It
-    therefore fades out there, `W filter W + (1 - W^2) constant`, which also hides that the
-    transform wraps around.
+    therefore fades out there, `W filter W + (1 - W^2) constant`, which also hides where the
+    transform wraps around and the signal does not.
     """
 
-    def __init__(self, problem: Problem, threads: int) -> None:
+    def __init__(self, problem: Problem, team: Team) -> None:
         self._atom_count, self._positions = len(problem.atoms), problem.positions
-        self._fourier = fourier_filter(problem.shape, problem.dtype, problem.periodic, threads)
-        self._fade = _fade(problem)
-
-        by_channel = np.moveaxis(problem.atoms, 1, 0)
-        flat = by_channel.reshape(len(by_channel), -1)
-        self._basis = np.linalg.eigh(np.einsum("an,bn->ab", flat, flat)).eigenvectors.T
-        self._power = [self._summed_power(atoms) for atoms in self._components(by_channel)]
-        self._gains: list[np.ndarray] = []
-        self._edge_gain = 1.0
+        self._team, plane = team, _as_plane(problem.shape, problem.periodic)
+        fourier = PlaneFilter(plane.grid, problem.dtype)
+        basis, autocorrelations = remembered(_principal_components, problem.atoms)
+        self._power = np.stack(
+            [_power(each, problem.shape, plane, fourier) for each in autocorrelations]
+        )
+        fade = _fade(problem, plane.wraps)
+        self.whitening = Whitening(
+            plane=fourier.plane(plane.width),
+            basis=basis,
+            gains=np.empty_like(self._power),
+            fade=np.empty(0, problem.dtype) if fade is None else fade.ravel(),
+            edge_gain=0.0,
+        )
 
     def set_weight(self, weight: float) -> None:
         """Choose the matrix to invert. This must come before the first use."""
-        mean_power = self._atom_count / len(self._power)
-        self._edge_gain = 1 / (1 + float(weight) * mean_power / _EDGE_GAIN)
-        constant = 0 if self._fade is None else self._edge_gain
-        self._gains = [1 / (1 + float(weight) * power) - constant for power in self._arranged_power]
+        mean_power, gains = self._atom_count / len(self._power), self.whitening.gains
+        fades = len(self.whitening.fade) > 0
+        edge_gain = 1 / (1 + float(weight) * mean_power / _EDGE_GAIN) if fades else 0.0
+        np.multiply(self._power, float(weight), out=gains)
+        gains += 1
+        np.reciprocal(gains, out=gains)
+        gains -= edge_gain
+        self.whitening = self.whitening._replace(edge_gain=edge_gain)
 
     def __call__(self, signal: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Apply the inverse to a contiguous signal, writing into `out`, which is another array."""
-        mixes = len(signal) > 1 or self._fade is not None
-        components = mix_channels(self._basis, signal, self._fade, out) if mixes else signal
-        for gain, component, filtered in zip(self._gains, components, out, strict=True):
-            self._fourier.apply(gain, component, filtered)
-        if mixes:
-            mix_channels(self._basis.T, out, self._fade, out)
-        if self._fade is not None:
-            blend(out, 1, signal, self._edge_gain)
-        return out
+        return self._filter(self.whitening, signal, out)
 
     def typical_correlation(self, signal: np.ndarray) -> float:
         """About the root mean square of `D' signal`, by Parseval's theorem."""
-        energy = 0.0
-        for component, power in zip(self._components(signal), self._power, strict=True):
-            signal_power = np.abs(self._fourier.spectrum(component)) ** 2
-            energy += float(np.mean(power * signal_power, dtype=np.float64))
-        return float(np.sqrt(energy / (self._atom_count * self._positions)))
+        no_fade = self.whitening.fade[:0]
+        gram = self.whitening._replace(gains=self._power, fade=no_fade, edge_gain=0.0)
+        signal = np.ascontiguousarray(signal)
+        energy = dot(signal, self._filter(gram, signal, np.empty_like(signal)))
+        return math.sqrt(max(energy, 0.0) / (self._atom_count * self._positions))
 
-    @cached_property
-    def _arranged_power(self) -> list[np.ndarray]:
-        return [self._fourier.arrange(power) for power in self._power]
-
-    def _components(self, array: np.ndarray) -> np.ndarray:
-        out = np.empty(array.shape, array.dtype)
-        return mix_channels(self._basis, np.ascontiguousarray(array), None, out)
-
-    def _summed_power(self, atoms: np.ndarray) -> np.ndarray:
-        """The atoms' summed power, by their autocorrelation: one large transform, not K."""
-        small = [2 * side if side > 1 else 1 for side in atoms.shape[1:]]
-        axes = [axis for axis in range(3) if small[axis] > 1] or [2]
-        sizes = [small[axis] for axis in axes]
-        spectra = scipy.fft.rfftn(atoms, sizes, [axis + 1 for axis in axes])
-        power = (spectra.real**2 + spectra.imag**2).sum(axis=0)
-        autocorrelation = scipy.fft.irfftn(power, sizes, axes)
-
-        lags = [(np.arange(side) + side // 2) % side - side // 2 for side in small]
-        places = [lag % size for lag, size in zip(lags, self._fourier.grid, strict=True)]
-        wrapped = np.zeros(self._fourier.grid, atoms.dtype)
-        np.add.at(wrapped, np.ix_(*places), autocorrelation)
-        return np.abs(self._fourier.spectrum(wrapped).real)
+    def _filter(self, whitening: Whitening, signal: np.ndarray, out: np.ndarray) -> np.ndarray:
+        flat = (array.reshape(len(array), -1) for array in (signal, out))
+        run_together(self._team, SECONDS_PER_SAMPLE * signal.size, whiten, whitening, *flat)
+        return out
 
 
-def _fade(problem: Problem) -> np.ndarray | None:
+class _Plane(NamedTuple):
+    """How the transform sees a signal: as rows of `width` samples, on a periodic grid."""
+
+    width: int
+    grid: Triple
+    wraps: tuple[bool, ...]  # for each axis: whether it goes round as the signal's boundary does
+
+
+def _as_plane(shape: Triple, periodic: bool) -> _Plane:
+    """A volume's planes go one under another, and a thin signal's rows one after another.
+
+    A filter then runs off the end of one into the next, where it must fade out as at an edge.
+    """
+    positions = math.prod(shape)
+    is_thin = min(shape[2], positions // shape[2]) < MIN_PLANE_SIDE
+    width = positions if is_thin else shape[2]
+    rows, columns = (
+        size if periodic and is_smooth(size) else scipy.fft.next_fast_len(size, real=True)
+        for size in (positions // width, width)
+    )
+    outermost = next((axis for axis in range(3) if shape[axis] > 1), 2)
+    wraps = [False] * 3
+    wraps[outermost] = periodic and rows * width == positions
+    wraps[outermost if is_thin else 2] = periodic and columns == width
+    return _Plane(width, (1, rows, columns), tuple(wraps))
+
+
+def _principal_components(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A basis for the channels, and in each component the atoms' summed autocorrelation."""
+    flat = np.moveaxis(atoms, 1, 0).reshape(atoms.shape[1], -1)
+    basis = np.linalg.eigh(np.einsum("an,bn->ab", flat, flat)).eigenvectors.T.copy()
+    components = np.einsum("ab,kb...->ak...", basis, atoms)
+    axes = [axis for axis in (-3, -2, -1) if atoms.shape[axis] > 1] or [-1]
+    sizes = [2 * atoms.shape[axis] if atoms.shape[axis] > 1 else 1 for axis in axes]
+    spectra = scipy.fft.rfftn(components, sizes, axes)
+    return basis, scipy.fft.irfftn((spectra.real**2 + spectra.imag**2).sum(axis=1), sizes, axes)
+
+
+def _power(
+    autocorrelation: np.ndarray, shape: Triple, plane: _Plane, fourier: PlaneFilter
+) -> np.ndarray:
+    """The atoms' summed power, by their autocorrelation: one large transform, not K."""
+    z, y, x = np.ix_(
+        *[(np.arange(side) + side // 2) % side - side // 2 for side in autocorrelation.shape]
+    )
+    _, rows, columns = plane.grid
+    row = z * shape[1] + y
+    places = (0, (row * shape[2] + x) % columns) if rows == 1 else (row % rows, x % columns)
+    wrapped = np.zeros(plane.grid, autocorrelation.dtype)
+    np.add.at(wrapped[0], places, autocorrelation)
+    return fourier.arrange(np.abs(fourier.spectrum(wrapped).real))
+
+
+def _fade(problem: Problem, wraps: tuple[bool, ...]) -> np.ndarray | None:
     """Zero at edges and unknown samples, rising smoothly to one within an atom's width."""
-    factors = [] if problem.periodic else _edge_ramps(problem)
+    factors = _edge_ramps(problem, wraps)
     if problem.data.mask is not None:
         factors.append(_hole_ramp(problem, np.all(problem.data.mask, axis=0, keepdims=True)[0]))
     if not factors:
@@ -98,12 +141,12 @@ def _fade(problem: Problem) -> np.ndarray | None:
     return fade
 
 
-def _edge_ramps(problem: Problem) -> list[np.ndarray]:
+def _edge_ramps(problem: Problem, wraps: tuple[bool, ...]) -> list[np.ndarray]:
     ramps = []
-    places = np.indices(problem.shape, sparse=True)
-    for place, size, side in zip(places, problem.shape, problem.atoms.shape[2:], strict=True):
-        if side > 1:
-            distance = np.minimum(place + 1, size - place)
+    for axis, place in enumerate(np.indices(problem.shape, sparse=True)):
+        side = problem.atoms.shape[2 + axis]
+        if side > 1 and not wraps[axis]:
+            distance = np.minimum(place + 1, problem.shape[axis] - place)
             ramps.append(np.sin(np.pi / 2 * (distance / (_FADE_WIDTH * side)).clip(max=1)))
     return ramps
 

@@ -15,6 +15,14 @@ class WorkingSetTuning:
     candidate_score: float = 0.98
     candidate_share_of_best: float = 0.98
 
+    # Later scans list the near misses, and for some rounds only those are scored again.
+    dear_scan: float = 1.0  # if a full scan costs this share of a round
+    near_miss_margin: float = 3.0  # under the threshold, in typical violations...
+    least_near_miss_margin: float = 0.06  # ...within these shares of it
+    widest_near_miss_margin: float = 0.25
+    near_miss_uses: int = 4
+    near_miss_cost: float = 0.2  # of a full scan; a longer list is not kept
+
     cold_sigma: float = 0.7  # per threshold in the signal's typical correlation
     cold_correlation: float = 0.42  # the first dual's typical correlation, in thresholds
     warm_sigma: float = 0.15  # in natural sigmas; so small that errors cannot wreck the start
@@ -25,6 +33,7 @@ class WorkingSetTuning:
     crowded: float = 0.08  # with fewer entries per sample, the preconditioner only costs time
 
     overshoot: float = 1.25  # the anchor goes this far towards the code
+    anchor_memory: float = 0.5  # the share of the direction that outlives such a move
     steps_per_anchor: int = 3
     stalled_rounds: int = 6  # after so many without progress, `steps_per_anchor` doubles
     progress: float = 0.95  # a gap must fall to this share of the best, to count as progress
@@ -54,17 +63,27 @@ class WorkingSetTuning:
     refit_steps: int = 8
     refit_enough: float = 0.005  # an error of this share of the dual's energy ends it
 
-    repair_hope: float = 0.07  # the share of a violation that a repair may leave
-    repair_below: float = 0.3  # the largest violation that is worth one
-    repair_steps: int = 12
-    repair_stall: float = 0.6  # three steps must cut the violation to this share
+    # A repair should leave a worst violation of so many typical ones; if it fails, expect more.
+    repair_hope: float = 1.2
+    repair_disappointment: float = 1.15
+    repair_below: float = 0.05  # the largest typical violation that is worth one
+    repair_weight: float = 0.1  # its preconditioner's, as a share of the descent's
+    repair_steps: int = 20
+    repair_stall: float = 0.8  # three steps must cut the violation to this share
+    repair_margin: float = 1.3  # for violations outside the working set
     repair_slack: float = 0.4  # a step leaves alone violations under this share of the worst
     repair_overshoot: float = 1.9
 
     polish_below_tol: float = 0.1  # a rougher code gets no polishing rounds
+    polish_error: float = 2.0  # the error that needs one, in `tol` times the dual's squared norm
+    polish_length: float = 0.5  # in ordinary rounds
     polish_sigma_factor: float = 0.4
     max_polishing_rounds: int = 4
 
+    rounded_scans: int = 12  # in a row, before an exact one
+    max_scan_error: float = (
+        0.5  # a rounded scan's bound, in thresholds; it errs by a fiftieth of it
+    )
     fast_scan_margin: float = 100  # Winograd's scan serves where `tol` is this many roundings
 
 

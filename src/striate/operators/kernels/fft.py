@@ -14,6 +14,7 @@ import numpy as np
 from numba import uint64
 
 from striate.operators.kernels.compiler import kernel, subroutine
+from striate.operators.kernels.crew import Crew, claim, claimed
 from striate.operators.kernels.vectors import (
     add,
     broadcast,
@@ -35,6 +36,17 @@ class Axis(NamedTuple):
     size: int
     radices: np.ndarray  # their product is the size; only the last may be 2
     roots: np.ndarray  # (size, 2), flat: the real and imaginary parts of exp(-2 pi i n / size)
+
+
+class Plane(NamedTuple):
+    """The plan of a filter, and its scratch."""
+
+    down: Axis  # along columns
+    across: Axis  # along rows
+    # (bands, across.size * element) if the plane is one long signal cut into rows, else (bands, 0)
+    twiddles: np.ndarray
+    pitch: int  # the samples in a row of the signal, which zeros extend to the grid
+    spectrum: np.ndarray  # (bands, columns * element), for whole elements of columns
 
 
 @subroutine
@@ -99,26 +111,50 @@ def _last_radix_2(axis: Axis, source: np.ndarray, target: np.ndarray) -> None:
 
 
 @subroutine
-def _any_radix(axis: Axis, radix: int, stride: int, source: np.ndarray, target: np.ndarray) -> None:
-    """As `_radix_4`, for any radix, by the definition."""
+def _odd_radix(axis: Axis, radix: int, stride: int, source: np.ndarray, target: np.ndarray) -> None:
+    """As `_radix_4`, for an odd radix. Opposite inputs, and outputs, have conjugate factors."""
     roots, size, width = axis.roots, axis.size, lanes(zero(source))
     part, step = size // radix, stride * 2 * width
+    apart = part * 2 * width
     for group in range(part // stride):
-        for output in range(radix):
-            for offset in range(0, step, 2 * width):
-                at, root = group * step + offset, stride * group * output
-                total_real = total_imaginary = zero(source)
-                for _ in range(radix):
-                    cos, sin = broadcast(roots, 2 * root), broadcast(roots, 2 * root + 1)
-                    real, imaginary = _times(load(source, at), load(source, at + width), cos, sin)
-                    total_real = add(total_real, real)
-                    total_imaginary = add(total_imaginary, imaginary)
-                    at += part * 2 * width
+        for offset in range(0, step, 2 * width):
+            at, to = group * step + offset, radix * group * step + offset
+            first_real, first_imaginary = load(source, at), load(source, at + width)
+            total_real, total_imaginary = first_real, first_imaginary
+            for output in range(1, radix // 2 + 1):
+                even_real, even_imaginary = first_real, first_imaginary
+                odd_real = odd_imaginary = zero(source)
+                root = 0
+                for n in range(1, radix // 2 + 1):
                     root += part * output
                     root -= size if root >= size else 0
-                to = (radix * group + output) * step + offset
-                store(target, to, total_real)
-                store(target, to + width, total_imaginary)
+                    cos, sin = broadcast(roots, 2 * root), broadcast(roots, 2 * root + 1)
+                    near, far = at + n * apart, at + (radix - n) * apart
+                    re0, im0 = load(source, near), load(source, near + width)
+                    re1, im1 = load(source, far), load(source, far + width)
+                    even_real = fma(add(re0, re1), cos, even_real)
+                    even_imaginary = fma(add(im0, im1), cos, even_imaginary)
+                    odd_real = fma(subtract(im1, im0), sin, odd_real)
+                    odd_imaginary = fma(subtract(re0, re1), sin, odd_imaginary)
+                    if output == 1:
+                        total_real = add(total_real, add(re0, re1))
+                        total_imaginary = add(total_imaginary, add(im0, im1))
+                outputs = (
+                    (output, add(even_real, odd_real), add(even_imaginary, odd_imaginary)),
+                    (
+                        radix - output,
+                        subtract(even_real, odd_real),
+                        subtract(even_imaginary, odd_imaginary),
+                    ),
+                )
+                for place, real, imaginary in outputs:
+                    root = 2 * stride * group * place
+                    cos, sin = broadcast(roots, root), broadcast(roots, root + 1)
+                    real, imaginary = _times(real, imaginary, cos, sin)
+                    store(target, to + place * step, real)
+                    store(target, to + place * step + width, imaginary)
+            store(target, to, total_real)
+            store(target, to + width, total_imaginary)
 
 
 @subroutine
@@ -133,7 +169,7 @@ def _transform(
         elif radix == 2:
             _last_radix_2(axis, elements, spare)
         else:
-            _any_radix(axis, radix, stride, elements, spare)
+            _odd_radix(axis, radix, stride, elements, spare)
         elements, spare = spare, elements
         stride *= radix
     return elements, spare
@@ -141,13 +177,14 @@ def _transform(
 
 @subroutine
 def _columns_forward(
-    down: Axis, samples: np.ndarray, pitch: int, spectrum: np.ndarray, buffers: np.ndarray
+    first: int, last: int, plane: Plane, samples: np.ndarray, buffers: np.ndarray
 ) -> None:
-    """Fill the spectrum with twice the transforms of the columns, which end in zeros."""
+    """Store twice the transforms of these elements of columns, which end in zeros."""
+    down, pitch, spectrum = plane.down, plane.pitch, plane.spectrum
     width, (bands, band_size) = lanes(zero(samples)), spectrum.shape
     element, square, flat = 2 * width, width * width, spectrum.reshape(-1)
-    squares = scratch(4 * square, samples)
-    for column in range(0, band_size // element, element):
+    squares = buffers[2]
+    for column in range(first * element, last * element, element):
         elements = buffers[0]
         for row in range(down.size):
             at = row * pitch + column
@@ -183,13 +220,14 @@ def _columns_forward(
 
 @subroutine
 def _columns_back(
-    down: Axis, spectrum: np.ndarray, samples: np.ndarray, pitch: int, buffers: np.ndarray
+    first: int, last: int, plane: Plane, samples: np.ndarray, buffers: np.ndarray
 ) -> None:
-    """Set the samples from the conjugates of their columns' transforms."""
+    """Set these elements of columns from the conjugates of their transforms."""
+    down, pitch, spectrum = plane.down, plane.pitch, plane.spectrum
     width, (bands, band_size) = lanes(zero(samples)), spectrum.shape
     element, square, flat = 2 * width, width * width, spectrum.reshape(-1)
-    squares = scratch(4 * square, samples)
-    for column in range(0, pitch, element):
+    squares = buffers[2]
+    for column in range(first * element, last * element, element):
         elements = buffers[0]
         for band in range(bands):
             for n in range(4):
@@ -231,46 +269,57 @@ def _twist(elements: np.ndarray, twiddles: np.ndarray) -> None:
         store(elements, at + width, imaginary)
 
 
-@kernel
-def filter_plane(
-    down: Axis,
-    across: Axis,
-    twiddles: np.ndarray,
+@subroutine
+def _filter_band(plane: Plane, band: int, gains: np.ndarray, buffers: np.ndarray) -> None:
+    """Transform a band's rows, apply the gains, and transform their conjugate."""
+    across, rows, twiddles = plane.across, plane.spectrum[band], plane.twiddles[band]
+    width, norm = lanes(zero(gains)), buffers[2]
+    norm[0] = 1 / (2 * plane.down.size * across.size)
+    _twist(rows, twiddles)
+    elements, spare = _transform(across, rows, buffers[0])
+    # A real signal is the forward transform of its spectrum's conjugate.
+    for n in range(across.size):
+        factor, at = multiply(load(gains, n * width), broadcast(norm, 0)), 2 * n * width
+        store(elements, at, multiply(load(elements, at), factor))
+        negative = subtract(zero(gains), factor)
+        store(elements, at + width, multiply(load(elements, at + width), negative))
+    _transform(across, elements, spare)  # as many passes again end in the spectrum itself
+    _twist(rows, twiddles)
+
+
+@subroutine
+def new_buffers(plane: Plane) -> np.ndarray:
+    """One thread's scratch for `filter_with`."""
+    width = lanes(zero(plane.spectrum))
+    size = max(plane.down.size, plane.across.size, 2 * width) * 2 * width
+    return scratch(3 * size, plane.spectrum).reshape(3, size)
+
+
+@subroutine
+def filter_with(
+    crew: Crew,
+    plane: Plane,
     gain: np.ndarray,
     samples: np.ndarray,
-    pitch: int,
-    spectrum: np.ndarray,
     out: np.ndarray,
+    buffers: np.ndarray,
 ) -> None:
-    """Set `out` to the filtered `samples`.
+    """Set `out` to the filtered flat `samples`, which it may be. `gain` has a row for each band."""
+    element = 2 * lanes(zero(samples))
+    while claim(crew, plane.spectrum.shape[1] // element**2):
+        first, last = claimed(crew)
+        _columns_forward(first, last, plane, samples, buffers)
+    while claim(crew, len(gain)):
+        for band in range(*claimed(crew)):
+            _filter_band(plane, band, gain[band], buffers)
+    while claim(crew, -(-plane.pitch // element)):
+        first, last = claimed(crew)
+        _columns_back(first, last, plane, out, buffers)
 
-    Args:
-        down: The plan along columns.
-        across: The plan along rows.
-        twiddles: `(bands, across.size * element)` if the plane is one long signal cut into rows,
-            and otherwise `(bands, 0)`.
-        gain: `(bands, across.size * lanes)`.
-        samples: Flat rows of `pitch` samples, which zeros extend to the grid.
-        pitch: At most `across.size`.
-        spectrum: Scratch, `(bands, columns * element)`, for whole elements of columns.
-        out: Like `samples`, or the same array.
-    """
-    width = lanes(zero(samples))
-    longest = max(down.size, across.size) * 2 * width
-    buffers = scratch(2 * longest, samples).reshape(2, longest)
-    norm = np.empty(1, samples.dtype)
-    norm[0] = 1 / (2 * down.size * across.size)
-    _columns_forward(down, samples, pitch, spectrum, buffers)
-    for band in range(len(spectrum)):
-        _twist(spectrum[band], twiddles[band])
-        elements, spare = _transform(across, spectrum[band], buffers[0])
-        gains = gain[band]
-        # A real signal is the forward transform of its spectrum's conjugate.
-        for n in range(across.size):
-            factor, at = multiply(load(gains, n * width), broadcast(norm, 0)), 2 * n * width
-            store(elements, at, multiply(load(elements, at), factor))
-            negative = subtract(zero(gains), factor)
-            store(elements, at + width, multiply(load(elements, at + width), negative))
-        _transform(across, elements, spare)  # as many passes again end in the spectrum itself
-        _twist(spectrum[band], twiddles[band])
-    _columns_back(down, spectrum, out, pitch, buffers)
+
+@kernel
+def filter_plane(
+    crew: Crew, plane: Plane, gain: np.ndarray, samples: np.ndarray, out: np.ndarray
+) -> None:
+    """`filter_with`, for Python."""
+    filter_with(crew, plane, gain, samples, out, new_buffers(plane))

@@ -8,10 +8,11 @@ atoms placed there can touch. Kernels work on one window at a time, in the first
 only the copy between signal and window knows about the boundary. A coefficient's *key* is `atom <<
 position_bits | position` in its tile, so sorted keys also keep each atom in cache while it is used.
 
-An atom row that straddles two cache lines costs twice as much. Where a row leaves spare lanes in
-its vectors, the window is therefore recopied as overlapping *strips*, each starting `shifts`
-columns after the last, and each atom is stored at `shifts` offsets. Every load and store is then
-aligned.
+Loading a vector that straddles two cache lines costs twice as much as loading one that does not,
+and adding to it four times as much. The window is therefore recopied as overlapping *strips*, a
+whole number of vectors wide, each starting `shifts` columns after the last. An atom's plane then
+lies in one *run* of aligned vectors. Very wide atoms, and 1-D ones, have no strips, and a run for
+each row.
 """
 
 import math
@@ -19,20 +20,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from striate.operators.kernels.rounding import round_taps
 from striate.operators.kernels.vectors import VECTOR_BYTES
 
 WORD_BITS = 64
-SHIFT_BITS = 3
 _TILE_POSITIONS = 2048
-_MIN_SHIFTS = 3  # with fewer, cutting strips costs more than alignment saves
-_MAX_STRIP_BYTES = 48 * 2**10
-_MAX_TABLE_BYTES = 2 * 2**20
+_MAX_OVERLAP = 4  # strips that hold each sample more often cost more than they save
+_MAX_STRIP_BYTES = 256 * 2**10
+_MAX_COPIES_BYTES = 640 * 2**10  # a table with a copy for each shift must fit the second cache
 
 Triple = tuple[int, int, int]
 
 
 class Layout(NamedTuple):
-    """All that kernels know of a dictionary and of a signal's shape."""
+    """The tiles of a signal, and their windows."""
 
     periodic: bool
     lead: Triple  # how far an atom reaches before its own position
@@ -44,39 +45,43 @@ class Layout(NamedTuple):
     strips: int
     strip_width: int
     origins: np.ndarray  # (tiles, 3): the first position of each tile
-    spots: np.ndarray  # by position: its atom's first sample in the strips << SHIFT_BITS | shift
-    steps: np.ndarray  # from that sample to each vector of the atom
-    table: np.ndarray  # (atoms, shifts, steps, lanes), flat
+
+    @property
+    def windowing(self) -> "Layout":
+        """What all signals with such tiles share, as a value that can be hashed."""
+        return self._replace(periodic=False, origins=None)  # type: ignore[arg-type]
+
+
+class Stencil(NamedTuple):
+    """The atoms as vectors, and the vectors of a window or of its strips that they meet."""
+
+    in_strips: bool
+    spots: np.ndarray  # (positions, 2): the places of the first vector, and of the first atom
+    steps: np.ndarray  # from that vector to each of the others
+    run_length: int  # so many steps at a time go from one vector to the very next
+    table: np.ndarray  # any margin of zeros, and then the atoms' rows in turn
+    per_atom: int  # from one atom of the table to the next
+    partner: int = 0  # if the table holds pairs: from a sample of the window to its partner
+    unit: float = 1.0  # of the table's numbers
 
 
 def plan(atoms: np.ndarray, shape: Triple, periodic: bool) -> Layout:
-    """Lay out `(K, channels, d, h, w)` atoms for signals of this shape."""
-    count, channels, depth, height, width = atoms.shape
+    """Cut signals of this shape into tiles, for `(K, channels, d, h, w)` atoms."""
+    _, channels, depth, height, width = atoms.shape
     lanes = VECTOR_BYTES // atoms.itemsize
     tile = _tile_shape(shape, channels)
     window = (channels, tile[0] + depth - 1, tile[1] + height - 1, tile[2] + width - 1)
     row_width = round_up(width, lanes)
     pitch = round_up(tile[2] + row_width, lanes)
 
-    shifts = min(row_width - width + 1, 1 << SHIFT_BITS)
-    strips, strip_width = -(-tile[2] // shifts), row_width
-    strip_bytes = strips * math.prod(window[:3]) * row_width * atoms.itemsize
-    table_bytes = shifts * atoms.nbytes * row_width // width
-    strips_fit = strip_bytes <= _MAX_STRIP_BYTES and table_bytes <= _MAX_TABLE_BYTES
-    if height == 1 or shifts < _MIN_SHIFTS or not strips_fit:
+    strip_width = row_width + lanes * (row_width > _MAX_OVERLAP * (row_width - width + 1))
+    shifts = strip_width - width + 1
+    strips = -(-tile[2] // shifts)
+    strip_bytes = strips * math.prod(window[:3]) * strip_width * atoms.itemsize
+    if height == 1 or strip_width > _MAX_OVERLAP * shifts or strip_bytes > _MAX_STRIP_BYTES:
         shifts, strips, strip_width = 1, 1, pitch
+    pitch = max(pitch, round_up((strips - 1) * shifts + strip_width, lanes))
 
-    z, y, x = np.indices(tile, sparse=True)
-    column = x if shifts == 1 else x // shifts * math.prod(window[:3]) * strip_width
-    spots = ((z * window[2] + y) * strip_width + column) << SHIFT_BITS | x % shifts
-    channel, z, y, x = np.ix_(
-        range(channels), range(depth), range(height), range(0, row_width, lanes)
-    )
-    steps = ((channel * window[1] + z) * window[2] + y) * strip_width + x
-
-    table = aligned_zeros((count, shifts, channels, depth, height, row_width), atoms.dtype)
-    for shift in range(shifts):
-        table[:, shift, ..., shift : shift + width] = atoms
     grid = [-(-size // side) for size, side in zip(shape, tile, strict=True)]
     return Layout(
         periodic=periodic,
@@ -89,9 +94,78 @@ def plan(atoms: np.ndarray, shape: Triple, periodic: bool) -> Layout:
         strips=strips,
         strip_width=strip_width,
         origins=np.ascontiguousarray(np.indices(grid).reshape(3, -1).T * tile),
-        spots=spots.ravel().astype(np.int32),
+    )
+
+
+def writing_stencil(atoms: np.ndarray, layout: Layout) -> Stencil:
+    """For adding atoms to a window, only ever in aligned vectors."""
+    lanes = VECTOR_BYTES // atoms.itemsize
+    in_strips = layout.shifts > 1
+    shifts = layout.shifts if in_strips else lanes
+    return _stencil(atoms, layout, in_strips, shifts)
+
+
+def reading_stencil(atoms: np.ndarray, layout: Layout) -> Stencil:
+    """For correlating atoms with a window as it is. The table has the atoms' rows in turn."""
+    return _stencil(atoms, layout, in_strips=False, shifts=1)
+
+
+def rounded_stencil(atoms: np.ndarray, layout: Layout) -> Stencil:
+    """Like `reading_stencil`, in half the vectors, with errors of about 1e-4 of the samples."""
+    count, channels, depth, height, width = atoms.shape
+    lanes = VECTOR_BYTES // atoms.itemsize
+    if height > 1:  # pair each even row with the next
+        padded = np.zeros((count, channels, depth, round_up(height, 2), width), atoms.dtype)
+        padded[..., :height, :] = atoms
+        halves = np.stack([padded[..., 0::2, :], padded[..., 1::2, :]], axis=-1)
+    else:  # pair each even vector with the next
+        padded = np.zeros((count, channels, depth, 1, round_up(width, 2 * lanes)), atoms.dtype)
+        padded[..., :width] = atoms
+        halves = padded.reshape(count, channels, depth, 1, -1, 2, lanes).swapaxes(-1, -2)
+        halves = halves.reshape(count, channels, depth, 1, -1, 2)
+    lane_norms = np.abs(halves).sum(axis=(1, 2, 3, 5))
+    largest_sum = lane_norms.max(axis=1).max() * -(-halves.shape[4] // lanes)
+    pairs, unit = round_taps(halves, largest_sum)
+
+    in_strips = layout.shifts > 1 and layout.strip_width == round_up(width, lanes)
+    shifts = layout.shifts if in_strips else 1
+    stencil = _stencil(pairs, layout, in_strips, shifts, (2, 1) if height > 1 else (1, 2))
+    return stencil._replace(partner=layout.pitch if height > 1 else lanes, unit=unit)
+
+
+def _stencil(
+    atoms: np.ndarray, layout: Layout, in_strips: bool, shifts: int, every: tuple[int, int] = (1, 1)
+) -> Stencil:
+    """Positions share their vectors in groups of `shifts`; atoms meet `every` row and vector."""
+    count, channels, depth, height, width = atoms.shape
+    lanes = VECTOR_BYTES // atoms.itemsize
+    _, planes, rows, _ = layout.window
+    pitch = layout.strip_width if in_strips else layout.pitch
+    row_width = round_up(width + shifts - 1, lanes)
+
+    z, y, x = np.indices(layout.tile, sparse=True)
+    group_size = channels * planes * rows * pitch if in_strips else shifts
+    places, shift_of = (z * rows + y) * pitch + x // shifts * group_size, x % shifts
+    channel, z, y, x = np.ix_(
+        range(channels), range(depth), range(height), range(0, row_width, lanes)
+    )
+    steps = ((channel * planes + z) * rows + y * every[0]) * pitch + x * every[1]
+
+    # Without a copy for each shift, loads start early, among the zeros that end the row before.
+    size, margin = steps.size * lanes, round_up(shifts - 1, lanes)
+    copies = shifts if count * shifts * size * atoms.itemsize <= _MAX_COPIES_BYTES else 1
+    table = aligned_zeros((margin + count * copies * size,), atoms.dtype)
+    shifted = table[margin:].reshape(count, copies, channels, depth, height, row_width)
+    for shift in range(copies):
+        shifted[:, shift, ..., shift : shift + width] = atoms
+    spots = np.broadcast_arrays(places, margin + shift_of * (size if copies > 1 else -1))
+    return Stencil(
+        in_strips=in_strips,
+        spots=np.stack(spots, axis=-1, dtype=np.int32).reshape(-1, 2),
         steps=steps.ravel(),
-        table=table.ravel(),
+        run_length=row_width // lanes * (height if in_strips else 1),
+        table=table,
+        per_atom=copies * size,
     )
 
 

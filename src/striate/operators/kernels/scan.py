@@ -6,8 +6,11 @@ import numpy as np
 from numba import uint64
 
 from striate.operators.kernels.compiler import kernel, subroutine
-from striate.operators.kernels.layout import WORD_BITS, Layout
+from striate.operators.kernels.crew import Crew, claim, claimed
+from striate.operators.kernels.layout import WORD_BITS, Layout, Stencil
+from striate.operators.kernels.rounding import MAX_SAMPLE, round_samples
 from striate.operators.kernels.scan_table import FAST_ROWS, SCAN_ATOMS, ScanTable
+from striate.operators.kernels.sparse import analyse_tile, new_workspace
 from striate.operators.kernels.vectors import (
     broadcast,
     broadcast_run,
@@ -22,10 +25,11 @@ from striate.operators.kernels.vectors import (
     maximum,
     multiply,
     store,
+    to_floats,
     zero,
     zero_run,
 )
-from striate.operators.kernels.windows import exchange, scratch, window_size
+from striate.operators.kernels.windows import fill_window, new_window, scratch
 
 # Places in a scan's `selection`, which is an array so that vectors can be loaded from it.
 INVERSE_FLOOR, MIN_SCORE, MIN_SHARE_OF_BEST = range(3)
@@ -36,6 +40,7 @@ class ScanOutput(NamedTuple):
 
     chosen: np.ndarray  # (tiles, K, words): a bit for each coefficient
     largest: np.ndarray  # (tiles,): the largest score
+    error: np.ndarray  # (tiles,): the most by which rounding to pairs has changed any score
 
 
 class Listed(NamedTuple):
@@ -86,27 +91,29 @@ def _correlate(
                 sum5 = fma(samples, broadcast_run(taps, tap + 5), sum5)
                 tap += SCAN_ATOMS
             place = term * SCAN_ATOMS * run
-            store(products, place, sum0)
-            store(products, place + run, sum1)
-            store(products, place + 2 * run, sum2)
-            store(products, place + 3 * run, sum3)
-            store(products, place + 4 * run, sum4)
-            store(products, place + 5 * run, sum5)
+            store(products, place, to_floats(sum0))
+            store(products, place + run, to_floats(sum1))
+            store(products, place + 2 * run, to_floats(sum2))
+            store(products, place + 3 * run, to_floats(sum3))
+            store(products, place + 4 * run, to_floats(sum4))
+            store(products, place + 5 * run, to_floats(sum5))
         for atom in range(0, SCAN_ATOMS * run, run):
             if rows == 1:
-                store(out, block + atom, load_run(products, atom))
+                store(
+                    out, block + atom, multiply(load_run(products, atom), broadcast_run(to_rows, 0))
+                )
                 continue
-            sum0 = sum1 = sum2 = sum3 = zero_run(taps)
+            row0 = row1 = row2 = row3 = zero_run(out)
             for term in range(2 * FAST_ROWS - 1):
                 product = load_run(products, term * SCAN_ATOMS * run + atom)
-                sum0 = fma(product, broadcast_run(to_rows, term * FAST_ROWS), sum0)
-                sum1 = fma(product, broadcast_run(to_rows, term * FAST_ROWS + 1), sum1)
-                sum2 = fma(product, broadcast_run(to_rows, term * FAST_ROWS + 2), sum2)
-                sum3 = fma(product, broadcast_run(to_rows, term * FAST_ROWS + 3), sum3)
-            store(out, block + atom, sum0)
-            store(out, row_size + block + atom, sum1)
-            store(out, 2 * row_size + block + atom, sum2)
-            store(out, 3 * row_size + block + atom, sum3)
+                row0 = fma(product, broadcast_run(to_rows, term * FAST_ROWS), row0)
+                row1 = fma(product, broadcast_run(to_rows, term * FAST_ROWS + 1), row1)
+                row2 = fma(product, broadcast_run(to_rows, term * FAST_ROWS + 2), row2)
+                row3 = fma(product, broadcast_run(to_rows, term * FAST_ROWS + 3), row3)
+            store(out, block + atom, row0)
+            store(out, row_size + block + atom, row1)
+            store(out, 2 * row_size + block + atom, row2)
+            store(out, 3 * row_size + block + atom, row3)
 
 
 @subroutine
@@ -141,8 +148,8 @@ def _choose(
 
 @kernel
 def scan(
-    first: int,
-    last: int,
+    crew: Crew,
+    tiles: np.ndarray,
     layout: Layout,
     table: ScanTable,
     weights: np.ndarray,
@@ -150,85 +157,127 @@ def scan(
     selection: np.ndarray,
     out: ScanOutput,
 ) -> None:
-    """Score every coefficient of the tiles `first` to `last`; see `Convolution.scan`.
+    """Score every coefficient of these tiles; see `Convolution.scan`.
 
     `weights` is `(K or 1, depth, height, width)`, or empty.
     """
     _, depth, height, width = signal.shape
     tile_depth, tile_height, tile_width = layout.tile
     terms, rows = table.to_rows.shape
-    chosen, largest = out
-    count, pitch, run = chosen.shape[1], layout.pitch, lanes(zero_run(selection))
+    count, pitch, run = out.chosen.shape[1], layout.pitch, lanes(zero_run(selection))
     row_size = -(-count // SCAN_ATOMS) * SCAN_ATOMS * run
 
-    window = scratch(window_size(layout), selection)
+    window = new_window(layout, selection)
     window_planes = layout.window[0] * layout.window[1]
-    transformed = scratch(window_planes * table.bands * terms * pitch, selection)
+    transformed = scratch((window_planes * table.bands * terms + 1) * pitch, selection)
     products = scratch(terms * SCAN_ATOMS * run, selection)
     correlations = scratch(rows * row_size, selection)
     inside = scratch(2 * run, selection)  # from `run - n`, it starts with n ones
     for lane in range(run):
         inside[lane] = 1
+    to_rows = table.to_rows.copy()
+    in_units = ScanTable(table.bands, table.to_terms, to_rows, table.offsets, table.taps, 0.0)
 
-    for tile in range(first, last):
-        exchange(layout, tile, signal, window, add_to_signal=False)
-        _transform(layout, table, window, transformed)
-        z, y, x = layout.origins[tile, 0], layout.origins[tile, 1], layout.origins[tile, 2]
-        for plane in range(min(tile_depth, depth - z)):
-            for top in range(0, min(tile_height, height - y), rows):
-                for column in range(0, min(tile_width, width - x), run):
-                    at = (plane * table.bands + top // rows) * terms * pitch + column
-                    _correlate(table, transformed, at, pitch, products, correlations)
-                    valid = min(run, width - x - column)
-                    for row in range(top, min(top + rows, height - y)):
-                        of_row = correlations[(row - top) * row_size :]
-                        for k in range(count if len(weights) else 0):
-                            factors = weights[k % len(weights), z + plane, y + row, x + column :]
-                            for lane in range(valid):
-                                of_row[uint64(k * run + lane)] /= factors[lane]
-                        position = (plane * tile_height + row) * tile_width + column
-                        in_signal = inside[run - valid :]
-                        score = _choose(of_row, in_signal, selection, position, chosen[tile])
-                        largest[tile] = max(largest[tile], score)
+    while claim(crew, len(tiles)):
+        for tile in tiles[slice(*claimed(crew))]:
+            fill_window(layout, tile, signal, window)
+            _transform(layout, table, window, transformed)
+            unit = round_samples(transformed, np.int64(1)) if table.error else 1.0
+            for term in range(terms):
+                for row in range(rows):
+                    to_rows[term, row] = unit * table.to_rows[term, row]
+            z, y, x = layout.origins[tile, 0], layout.origins[tile, 1], layout.origins[tile, 2]
+            largest, chosen = 0.0, out.chosen[tile]
+            for plane in range(min(tile_depth, depth - z)):
+                for top in range(0, min(tile_height, height - y), rows):
+                    for column in range(0, min(tile_width, width - x), run):
+                        at = (plane * table.bands + top // rows) * terms * pitch + column
+                        _correlate(in_units, transformed, at, pitch, products, correlations)
+                        valid = min(run, width - x - column)
+                        for row in range(top, min(top + rows, height - y)):
+                            of_row = correlations[(row - top) * row_size :]
+                            for k in range(count if len(weights) else 0):
+                                factors = weights[k % len(weights), z + plane, y + row]
+                                for lane in range(valid):
+                                    of_row[uint64(k * run + lane)] /= factors[x + column + lane]
+                            position = (plane * tile_height + row) * tile_width + column
+                            in_signal = inside[run - valid :]
+                            score = _choose(of_row, in_signal, selection, position, chosen)
+                            largest = max(largest, score)
+            out.largest[tile], out.error[tile] = largest, table.error * unit * MAX_SAMPLE
+
+
+@kernel
+def choose_among(
+    crew: Crew,
+    layout: Layout,
+    stencil: Stencil,
+    listed: Listed,
+    signal: np.ndarray,
+    selection: np.ndarray,
+    out: ScanOutput,
+) -> None:
+    """As `scan`, for the listed coefficients alone, whose `values` are their thresholds."""
+    workspace = new_workspace(layout, listed.starts, signal)
+    scores, best = workspace.values.copy(), np.empty(1 << layout.position_bits, signal.dtype)
+    words = out.chosen.reshape(len(out.chosen), -1)
+    while claim(crew, len(words)):
+        for tile in range(*claimed(crew)):
+            own = slice(listed.starts[tile], listed.starts[tile + 1])
+            keys, thresholds = listed.keys[own], listed.values[own]
+            analyse_tile(layout, stencil, tile, keys, signal, workspace, scores)
+            best[:] = 0
+            for n in range(len(keys)):
+                score = max(scores[n], scores[n] * selection[INVERSE_FLOOR]) / thresholds[n]
+                position = uint64(keys[n] & len(best) - 1)
+                scores[n], best[position] = score, max(best[position], score)
+            for n in range(len(keys)):
+                share_of_best = selection[MIN_SHARE_OF_BEST] * best[uint64(keys[n] & len(best) - 1)]
+                is_chosen = scores[n] > max(selection[MIN_SCORE], share_of_best)
+                word, bit = _word_and_bit(keys[n])
+                words[tile, word] |= np.int64(is_chosen) << bit
+            out.largest[tile] = best.max()
 
 
 @kernel
 def choose_also(
-    starts: np.ndarray, keys: np.ndarray, keep: np.ndarray, words: np.ndarray, counts: np.ndarray
+    crew: Crew, old: Listed, keep: np.ndarray, words: np.ndarray, counts: np.ndarray
 ) -> None:
     """Set the bits of the coefficients to `keep`, and count the bits in each tile's `words`."""
-    for tile in range(len(words)):
-        bits = words[tile]
-        for n in range(uint64(starts[tile]), uint64(starts[tile + 1])):
-            word, bit = _word_and_bit(keys[n])
-            bits[word] |= np.int64(keep[n]) << bit
-        total = 0
-        for place in range(len(bits)):
-            total += count_bits(bits[place])
-        counts[tile] = total
+    while claim(crew, len(words)):
+        for tile in range(*claimed(crew)):
+            bits = words[tile]
+            for n in range(uint64(old.starts[tile]), uint64(old.starts[tile + 1])):
+                word, bit = _word_and_bit(old.keys[n])
+                bits[word] |= np.int64(keep[n]) << bit
+            total = 0
+            for place in range(len(bits)):
+                total += count_bits(bits[place])
+            counts[tile] = total
 
 
 @kernel
-def list_chosen(first: int, last: int, words: np.ndarray, old: Listed, new: Listed) -> None:
+def list_chosen(crew: Crew, words: np.ndarray, old: Listed, new: Listed) -> None:
     """Write a key of `new` for each set bit, and carry the values of `old` over."""
     ranks = np.empty(words.shape[1], np.int64)  # the place of each word's first coefficient
-    for tile in range(first, last):
-        end = new.starts[tile]
-        for place in range(words.shape[1]):
-            ranks[place] = end
-            bits = words[tile, place]
-            while bits:
-                new.keys[uint64(end)] = place * WORD_BITS + lowest_bit(bits)
-                new.values[uint64(end)] = 0
-                bits &= bits - 1
-                end += 1
-        for n in range(uint64(old.starts[tile]), uint64(old.starts[tile + 1])):
-            word, bit = _word_and_bit(old.keys[n])
-            earlier = count_bits(words[tile, word] & (1 << bit) - 1)
-            # A dropped coefficient is zero, so adding it to a neighbour only saves a branch.
-            target = min(ranks[word] + earlier, end - 1)
-            if target >= new.starts[tile]:
-                new.values[uint64(target)] += old.values[n]
+    while claim(crew, len(words)):
+        for tile in range(*claimed(crew)):
+            end = new.starts[tile]
+            for place in range(words.shape[1]):
+                ranks[place] = end
+                bits = words[tile, place]
+                while bits:
+                    new.keys[uint64(end)] = place * WORD_BITS + lowest_bit(bits)
+                    new.values[uint64(end)] = 0
+                    bits &= bits - 1
+                    end += 1
+            for n in range(uint64(old.starts[tile]), uint64(old.starts[tile + 1])):
+                word, bit = _word_and_bit(old.keys[n])
+                earlier = count_bits(words[tile, word] & (1 << bit) - 1)
+                # A dropped coefficient is zero, so adding it to a neighbour only saves a branch.
+                target = min(ranks[word] + earlier, end - 1)
+                if target >= new.starts[tile]:
+                    new.values[uint64(target)] += old.values[n]
 
 
 @subroutine

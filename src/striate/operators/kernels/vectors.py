@@ -2,9 +2,12 @@
 
 The operations are LLVM's own, so the same kernels compile for AVX-512, AVX2 and NEON.
 Nothing here checks bounds: callers pad their arrays to whole vectors.
+
+A lane of `int32` holds a *pair* of 16-bit integers. On x86 a product of pairs costs no more than
+one of floats, so work that tolerates rounding goes twice as fast; see `rounding`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -14,25 +17,26 @@ from numba.extending import intrinsic, models, register_model
 
 from striate.operators.kernels.compiler import CPU_FEATURES
 
-_AVX512 = "+avx512f" in CPU_FEATURES
+_AVX512 = "+avx512bw" in CPU_FEATURES
+HAS_PAIRS = "+avx2" in CPU_FEATURES
 VECTOR_BYTES = 64 if _AVX512 else 32
 # Six runs of sums must fit the registers: 24 of 32 on AVX-512 and NEON, 12 of 16 on AVX2.
 RUN_BYTES = 256 if _AVX512 else 64
 
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_INT16, _INT32, _INT64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
+_ELEMENTS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType(), types.int32: _INT32}
+_PAIR_PRODUCT = "llvm.x86.avx512.pmaddw.d.512" if _AVX512 else "llvm.x86.avx2.pmadd.wd"
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: types.Float, size: int) -> None:
+    def __init__(self, dtype: types.Float | types.Integer, size: int) -> None:
         self.dtype = dtype
         self.lanes = 8 * size // dtype.bitwidth
         super().__init__(f"Vector({dtype} x {self.lanes})")
 
     @property
     def llvm(self) -> ir.VectorType:
-        return ir.VectorType(
-            ir.FloatType() if self.dtype == types.float32 else ir.DoubleType(), self.lanes
-        )
+        return ir.VectorType(_ELEMENTS[self.dtype], self.lanes)
 
 
 @register_model(Vector)
@@ -68,6 +72,29 @@ def _call(builder: Any, name: str, vector: Vector, result: Any, *values: Any) ->
         values,
         fastmath=["fast"],
     )
+
+
+def _shuffle(builder: Any, left: Any, right: Any, order: Sequence[int]) -> Any:
+    """The lanes that `order` names, of both vectors joined."""
+    places = ir.Constant(ir.VectorType(_INT32, len(order)), list(order))
+    return builder.shuffle_vector(left, right, places)
+
+
+def _pair_products(builder: Any, left: Any, right: Any) -> Any:
+    """In each lane, the inner product of two pairs. The instruction takes one register."""
+    count, width = left.type.count, VECTOR_BYTES // 4
+    if count > width:
+        low, high = (
+            _pair_products(
+                builder, *(_shuffle(builder, side, side, half) for side in (left, right))
+            )
+            for half in (range(count // 2), range(count // 2, count))
+        )
+        return _shuffle(builder, low, high, range(count))
+    halves = ir.VectorType(_INT16, 2 * width)
+    signature = ir.FunctionType(ir.VectorType(_INT32, width), [halves, halves])
+    function = cgutils.get_or_insert_function(builder.module, signature, _PAIR_PRODUCT)
+    return builder.call(function, [builder.bitcast(side, halves) for side in (left, right)])
 
 
 def _sources(size: int) -> tuple[Any, Any, Any]:
@@ -128,11 +155,42 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
 
 @_define
 def fma(_: Any, left: Any, right: Any, total: Any) -> Any:
-    """`total + left * right`."""
+    """`total + left * right`. If `right` holds pairs, the bits of `left` are read as pairs too."""
+    if right.dtype == types.int32:
+        return _emit(
+            total(left, right, total),
+            lambda b, left, right, total: b.add(total, _pair_products(b, left, right)),
+        )
     return _emit(
         total(left, right, total),
         lambda b, *values: _call(b, "fmuladd", total, total.llvm, *values),
     )
+
+
+@_define
+def to_floats(_: Any, vector: Any) -> Any:
+    """Sums of products of pairs as `float32`; floats as they are."""
+    if vector.dtype != types.int32:
+        return _emit(vector(vector), lambda b, value: value)
+    floats = Vector(types.float32, 4 * vector.lanes)
+    return _emit(floats(vector), lambda b, value: b.sitofp(value, floats.llvm))
+
+
+@_define
+def to_pairs(_: Any, first: Any, second: Any) -> Any:
+    """The bits of pairs of the nearest integers, which must fit 16 bits. Only for `float32`."""
+    if first.dtype != types.float32:
+        return _emit(first(first, second), lambda b, first, second: first)
+
+    def build(b: Any, *floats: Any) -> Any:
+        # Adding this rounds a float to an integer, and leaves that in its lowest bits.
+        magic = ir.Constant(first.llvm, [1.5 * 2**23] * first.lanes)
+        halves = ir.VectorType(_INT16, 2 * first.lanes)
+        low, high = (b.bitcast(b.fadd(value, magic), halves) for value in floats)
+        order = [n + side * halves.count for n in range(0, halves.count, 2) for side in (0, 1)]
+        return b.bitcast(_shuffle(b, low, high, order), first.llvm)
+
+    return _emit(first(first, second), build)
 
 
 @_define
@@ -178,7 +236,7 @@ def transpose(_: Any, source: Any, at: Any, step: Any, target: Any, to: Any, pit
 
     def interleave(b: Any, left: Any, right: Any, first: int) -> Any:
         order = [first + n // 2 + n % 2 * vector.lanes for n in range(vector.lanes)]
-        return b.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INT32, len(order)), order))
+        return _shuffle(b, left, right, order)
 
     def build(b: Any, source: Any, at: Any, step: Any, target: Any, to: Any, pitch: Any) -> None:
         def address(data: Any, first: Any, distance: Any, n: int) -> Any:
@@ -196,12 +254,35 @@ def transpose(_: Any, source: Any, at: Any, step: Any, target: Any, to: Any, pit
 
 
 @_define
-def sum_lanes(_: Any, vector: Any) -> Any:
-    element = vector.llvm.element
-    return _emit(
-        vector.dtype(vector),
-        lambda b, v: _call(b, "vector.reduce.fadd", vector, element, element(0), v),
-    )
+def store_sums(_: Any, array: Any, at: Any, vectors: Any) -> Any:
+    """Store the sum of each vector's lanes in turn, for a tuple of two, four or eight vectors.
+
+    Together they take a fraction of the shuffles that each would alone.
+    """
+
+    def fold(b: Any, left: Any, right: Any, sums: int) -> Any:
+        """Halve the lanes of each of the `sums` that both sides hold in turn."""
+        length = left.type.count * (1 if left is right else 2)
+        half = length // sums // 2
+        first = [n for n in range(length) if n // half % 2 == 0]
+        second = [n + half for n in first]
+        return b.fadd(_shuffle(b, left, right, first), _shuffle(b, left, right, second))
+
+    def build(b: Any, data: Any, at: Any, values: Any) -> None:
+        parts, count = cgutils.unpack_tuple(b, values), len(vectors)
+        while len(parts) > 1:
+            sums = 2 * count // len(parts)
+            joined = zip(parts[::2], parts[1::2], strict=True)
+            if sums > parts[0].type.count:  # each lane is a whole sum already
+                parts = [_shuffle(b, *pair, range(sums)) for pair in joined]
+            else:
+                parts = [fold(b, *pair, sums) for pair in joined]
+        (total,) = parts
+        while total.type.count > count:
+            total = fold(b, total, total, count)
+        b.store(total, b.bitcast(b.gep(data, [at]), total.type.as_pointer()), align=4)
+
+    return _emit(types.void(array, types.int64, vectors), build)
 
 
 @_define

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import uint64
 
-from striate.operators.kernels.compiler import kernel, subroutine
+from striate.operators.kernels.compiler import subroutine
 from striate.operators.kernels.layout import Layout
 from striate.operators.kernels.vectors import add, lanes, load, store, zero
 
@@ -25,52 +25,89 @@ def window_size(layout: Layout) -> int:
 
 
 @subroutine
-def strips_size(layout: Layout) -> int:
-    """The elements of all the strips of one window."""
-    rows = layout.window[0] * layout.window[1] * layout.window[2]
-    return layout.strips * rows * layout.strip_width
+def new_window(layout: Layout, like: np.ndarray) -> np.ndarray:
+    """Scratch for a window, with a spare row for the partners of its last samples."""
+    return scratch(window_size(layout) + layout.pitch, like)
 
 
 @subroutine
-def exchange(
-    layout: Layout, tile: int, signal: np.ndarray, window: np.ndarray, add_to_signal: bool
+def new_strips(layout: Layout, like: np.ndarray) -> np.ndarray:
+    """Scratch for all the strips of one window."""
+    rows = layout.window[0] * layout.window[1] * layout.window[2]
+    return scratch(layout.strips * rows * layout.strip_width, like)
+
+
+@subroutine
+def fill_window(layout: Layout, tile: int, signal: np.ndarray, window: np.ndarray) -> None:
+    """Copy a tile's samples into its window."""
+    for n in range(len(window)):
+        window[n] = 0
+    _exchange(layout, tile, signal, window, np.int64(0), signal.size, np.bool_(False))
+
+
+@subroutine
+def add_windows(
+    layout: Layout, starts: np.ndarray, windows: np.ndarray, signal: np.ndarray, low: int, high: int
 ) -> None:
-    """Fill a tile's window from the signal, or add the window to the signal."""
+    """Add the windows of the tiles that have coefficients to the flat positions `low` to `high`.
+
+    Each sample takes its windows in the tiles' order, however the positions are shared out.
+    """
+    _, depth, height, width = signal.shape
+    _, planes, rows, columns = layout.window
+    # Along the first axis that has a length, most windows can be seen to lie elsewhere.
+    axis, size, reach = (0, depth, planes) if depth > 1 else (1, height, rows)
+    if depth * height == 1:
+        axis, size, reach = 2, width, columns
+    slab = depth * height * width // size
+    first, last = low // slab, (high - 1) // slab
+    for tile in range(len(windows)):
+        begin = layout.origins[tile, axis] - layout.lead[axis]
+        wraps = layout.periodic and (begin < 0 or begin + reach > size)
+        if starts[tile] < starts[tile + 1] and (wraps or first - reach < begin <= last):
+            _exchange(layout, tile, signal, windows[tile], low, high, np.bool_(True))
+
+
+@subroutine
+def _exchange(
+    layout: Layout,
+    tile: int,
+    signal: np.ndarray,
+    window: np.ndarray,
+    low: int,
+    high: int,
+    add_to_signal: bool,
+) -> None:
+    """Copy the flat positions `low` to `high` into a tile's window, or add the window to them."""
     channels, planes, rows, columns = layout.window
     _, depth, height, width = signal.shape
-    origin, lead = layout.origins[tile], layout.lead
-    if not add_to_signal:
-        for n in range(len(window)):
-            window[n] = 0
-    samples = signal.reshape(-1)
-    for plane in range(channels * planes):
-        z = origin[0] - lead[0] + plane % planes
-        for row in range(rows):
-            y = origin[1] - lead[1] + row
-            x = origin[2] - lead[2]
-            column = 0
-            if layout.periodic:
-                z, y, x = z % depth, y % height, x % width
-            elif z < 0 or z >= depth or y < 0 or y >= height:
-                continue
-            elif x < 0:
-                column, x = -x, 0
-            signal_row = ((plane // planes * depth + z) * height + y) * width
-            while column < columns:
-                run = min(columns - column, width - x)
-                # Unsigned indices spare Numba's test for negative ones, which stops vectorisation.
-                there = uint64(signal_row + x)
-                here = uint64((plane * rows + row) * layout.pitch + column)
-                if add_to_signal:
-                    for i in range(uint64(run)):
-                        samples[there + i] += window[here + i]
-                else:
-                    for i in range(uint64(run)):
-                        window[here + i] = samples[there + i]
-                if not layout.periodic:
-                    break
-                column += run
-                x = 0
+    origins, lead, samples = layout.origins, layout.lead, signal.reshape(-1)
+    front, top = origins[tile, 0] - lead[0], origins[tile, 1] - lead[1]
+    left, skipped = origins[tile, 2] - lead[2], 0
+    if layout.periodic:
+        front, top, left = front % depth, top % height, left % width
+    elif left < 0:
+        left, skipped = 0, -left
+    for plane in range(planes):
+        z, y = (front + plane) % depth if layout.periodic else front + plane, top - 1
+        for row in range(rows if 0 <= z < depth else 0):
+            y = 0 if layout.periodic and y == height - 1 else y + 1
+            x, column = left, skipped
+            while column < columns and 0 <= y < height:
+                run, start = min(columns - column, width - x), (z * height + y) * width + x
+                begin, end = max(start, low), min(start + run, high)
+                for channel in range(channels if begin < end else 0):
+                    # Unsigned indices spare Numba's test for negative ones, which stops vectors.
+                    there = uint64(channel * depth * height * width + begin)
+                    window_row = (channel * planes + plane) * rows + row
+                    here = uint64(window_row * layout.pitch + column + begin - start)
+                    if add_to_signal:
+                        for i in range(uint64(end - begin)):
+                            samples[there + i] += window[here + i]
+                    else:
+                        for i in range(uint64(end - begin)):
+                            window[here + i] = samples[there + i]
+                x, column = 0, column + run if layout.periodic else columns
 
 
 @subroutine
@@ -78,7 +115,7 @@ def cut_strips(layout: Layout, window: np.ndarray, strips: np.ndarray) -> None:
     """Copy a window into its overlapping strips."""
     at = 0
     for strip in range(layout.strips):
-        for row in range(strip * layout.shifts, len(window), layout.pitch):
+        for row in range(strip * layout.shifts, window_size(layout), layout.pitch):
             for column in range(0, layout.strip_width, lanes(zero(window))):
                 store(strips, at + column, load(window, row + column))
             at += layout.strip_width
@@ -91,19 +128,9 @@ def join_strips(layout: Layout, strips: np.ndarray, window: np.ndarray) -> None:
         window[n] = 0
     at = 0
     for strip in range(layout.strips):
-        for row in range(strip * layout.shifts, len(window), layout.pitch):
+        for row in range(strip * layout.shifts, window_size(layout), layout.pitch):
             for column in range(0, layout.strip_width, lanes(zero(window))):
                 total = add(load(window, row + column), load(strips, at + column))
                 store(window, row + column, total)
                 store(strips, at + column, zero(strips))
             at += layout.strip_width
-
-
-@kernel
-def add_windows(
-    layout: Layout, starts: np.ndarray, windows: np.ndarray, signal: np.ndarray
-) -> None:
-    """Add the window of every tile that has coefficients to the signal, in a fixed order."""
-    for tile in range(len(windows)):
-        if starts[tile] < starts[tile + 1]:
-            exchange(layout, tile, signal, windows[tile], add_to_signal=True)

@@ -75,7 +75,7 @@ class FourierPreconditioner(Preconditioner):
     """Stands in for `NewtonPreconditioner`, as if the coefficients in use were spread evenly."""
 
     def __init__(self, problem: Problem, operator: Convolution) -> None:
-        super().__init__(problem, operator.team.size)
+        super().__init__(problem, operator.team)
 
     def fit(self, in_use: Support, sigma: float) -> None:
         """Choose the matrix to invert."""

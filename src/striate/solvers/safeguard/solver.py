@@ -22,8 +22,8 @@ import numpy as np
 from striate.objective.problem import Coefficients, Problem
 from striate.objective.stopping import Bounds
 from striate.operators.convolution import Selection, Support, select
+from striate.operators.kernels.conjugate import turn
 from striate.operators.kernels.dense import blend, dot
-from striate.operators.kernels.descent import turn
 from striate.runtime.threads import Team
 from striate.solvers.protocol import Snapshot, Status
 from striate.solvers.safeguard.newton import (
@@ -190,9 +190,8 @@ class ProximalPoint:
         selection = Selection(
             problem.penalty.floor, tuning.candidate_score, tuning.candidate_share_of_best
         )
-        largest, chosen = operator.scan(
-            self._scan_table, problem.penalty.weights, state.dual, selection
-        )
+        scores = operator.scan(self._scan_table, problem.penalty.weights, state.dual, selection)
+        largest, chosen = scores.largest, scores.chosen
         state.lower_bound = max(state.lower_bound, problem.data.dual_value(state.dual, largest))
 
         # Between moves the set only grows, or the dual could chase violations for ever.

@@ -1,5 +1,6 @@
 """Two cheap last touches that close the gap from either side. Neither changes its arguments."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from striate.objective.problem import Problem
 from striate.operators.convolution import Convolution, Support, select
 from striate.operators.kernels.dense import blend, dot
-from striate.operators.kernels.descent import Entries
+from striate.operators.kernels.entries import Entries
+from striate.solvers.preconditioner import Preconditioner
 from striate.solvers.tuning import WorkingSetTuning
 from striate.solvers.working_set.state import Iterate
 
@@ -21,11 +23,13 @@ def refit(
     part first, and at the least cost in the penalty.
     """
     data, penalty = problem.data, problem.penalty
+    enough = tuning.refit_enough * dot(iterate.dual, iterate.dual)
+    if 2 * iterate.dual_error <= enough:
+        return iterate
     nonzeros, places = select(iterate.support, iterate.code != 0)
     values = iterate.code.take(places)
     error = data.residual(operator.synthesise(nonzeros, values))
     error -= iterate.dual
-    enough = tuning.refit_enough * dot(iterate.dual, iterate.dual)
     direction, last_energy = np.zeros_like(values), np.inf
     for _ in range(tuning.refit_steps):
         if dot(error, error) <= enough:
@@ -45,7 +49,7 @@ def refit(
     code[places] = values
     misfit = data.value(data.residual(operator.synthesise(nonzeros, values)))
     objective = misfit + penalty.value(operator.index(nonzeros), values)
-    return replace(iterate, code=code, objective=objective)
+    return replace(iterate, code=code, objective=objective, dual_error=data.value(error))
 
 
 def repair(
@@ -53,30 +57,34 @@ def repair(
     operator: Convolution,
     entries: Entries,
     dual: np.ndarray,
-    enough: float,
+    *,
+    preconditioner: Preconditioner | None,
+    is_enough: Callable[[np.ndarray, float], bool],
     tuning: WorkingSetTuning,
-) -> np.ndarray:
-    """A dual near this one whose worst violations are several times smaller, or under `enough`.
+) -> tuple[np.ndarray, float]:
+    """A dual near this one with far smaller violations, and its largest score on the entries.
 
     The certificate must shrink the whole dual by its single worst violation. Those are few and
-    local, so projecting them away costs the dual's value next to nothing.
+    local, so projecting them away costs the dual's value next to nothing. That goes on until it
+    stalls, or a dual and its largest score are enough.
     """
     support = Support(entries.starts, entries.keys)
     repaired, correlation = dual.copy(), entries.correlation
     violations: list[float] = []
-    for step in range(tuning.repair_steps):
-        if step:
-            correlation = operator.analyse(support, repaired)
+    while True:
         scores = problem.penalty.scores(correlation, entries.threshold)
         violations.append(float(scores.max()) - 1)
-        stalled = step >= 3 and violations[-1] > tuning.repair_stall * violations[-4]
-        if stalled or violations[-1] <= enough:
+        stalled = len(violations) > 3 and violations[-1] > tuning.repair_stall * violations[-4]
+        spent = stalled or len(violations) > tuning.repair_steps or violations[-1] <= 0
+        if spent or is_enough(repaired, 1 + tuning.repair_margin * violations[-1]):
             break
         target = 1 + tuning.repair_slack * violations[-1]
         worst, places = select(support, scores > target)
         excess = correlation.take(places) * (1 - target / scores.take(places))
-        push = problem.data.apply_mask(operator.synthesise(worst, excess))
-        if not (energy := dot(push, push)):
+        gradient = problem.data.apply_mask(operator.synthesise(worst, excess))
+        push = preconditioner(gradient, np.empty_like(dual)) if preconditioner else gradient
+        if not (energy := dot(gradient, push)) > 0:
             break
         blend(repaired, 1.0, push, -tuning.repair_overshoot * dot(excess, excess) / energy)
-    return repaired
+        correlation = operator.analyse(support, repaired)
+    return repaired, 1 + violations[-1]

@@ -6,10 +6,11 @@ from striate.solvers.tuning import WorkingSetTuning
 from striate.solvers.working_set.state import Pace, Totals
 
 
-def round_steps(pace: Pace, tuning: WorkingSetTuning) -> int:
+def round_steps(pace: Pace, tuning: WorkingSetTuning, polishing: bool = False) -> int:
     """The next round's steps, which serve a whole number of anchors."""
     wanted = tuning.first_round_steps + tuning.extra_steps_per_round * pace.rounds
-    anchors = round(min(wanted, tuning.max_round_steps) / pace.steps_per_anchor)
+    wanted = min(wanted, tuning.max_round_steps) * (tuning.polish_length if polishing else 1)
+    anchors = round(wanted / pace.steps_per_anchor)
     return max(anchors, 1) * pace.steps_per_anchor
 
 

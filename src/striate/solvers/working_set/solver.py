@@ -17,12 +17,10 @@ import numpy as np
 
 from striate.objective.problem import Coefficients, Problem
 from striate.objective.stopping import Bounds, StoppingRule
-from striate.operators.convolution import Selection
 from striate.operators.kernels.dense import dot
-from striate.operators.kernels.descent import Entries
-from striate.operators.kernels.scan_table import ScanTable
+from striate.operators.kernels.entries import Entries
 from striate.runtime.threads import Team
-from striate.solvers.preconditioner import Preconditioner
+from striate.solvers.preconditioner import SECONDS_PER_SAMPLE, Preconditioner
 from striate.solvers.protocol import Snapshot, Status
 from striate.solvers.support import snapshot_of, thresholds_of
 from striate.solvers.tuning import WorkingSetTuning
@@ -30,14 +28,14 @@ from striate.solvers.working_set import pacing
 from striate.solvers.working_set.beginning import begin_cold, begin_warm
 from striate.solvers.working_set.descent import descend
 from striate.solvers.working_set.finishing import refit, repair
-from striate.solvers.working_set.state import Candidates, Pace, Phase, State
+from striate.solvers.working_set.scanner import Scanner
+from striate.solvers.working_set.state import Candidates, Pace, Phase, State, Totals
 
-_PASSES_PER_STEP = 6  # a step's cost, in analyses of the working set
-_FILTER_SECONDS_PER_SAMPLE = 1.2e-8
+_PASSES_PER_STEP = 3  # a step's cost, in analyses of the working set
 
 
 class WorkingSet:
-    """A `Solver` for one problem. All that changes is in `state`."""
+    """A `Solver` for one problem. All that changes is in `state`, and in its scanner's bounds."""
 
     name = "working-set"
 
@@ -51,20 +49,20 @@ class WorkingSet:
     ) -> None:
         self._problem, self._rule, self._tuning = problem, rule, tuning
         self._operator = operator = problem.operator(team)
-        self._preconditioner = Preconditioner(problem, team.size)
-        fast = rule.tol > tuning.fast_scan_margin * problem.rounding
-        self._scan_table = problem.scan_table(operator, fast)
+        self._preconditioner = Preconditioner(problem, team)
+        self._scanner = Scanner(problem, operator, rule.tol, tuning)
 
         if len(start.indices):
             beginning = begin_warm(problem, operator, self._preconditioner, start, tuning)
         else:
             beginning = begin_cold(problem, operator, self._preconditioner, tuning)
-        self.state = State(beginning.iterate, Pace(beginning.sigma, tuning.steps_per_anchor))
+        pace = Pace(beginning.sigma, tuning.steps_per_anchor)
+        self.state = State(beginning.iterate, pace, repair_hope=tuning.repair_hope)
         everything = np.ones(len(start.indices), bool)
         if beginning.nearly_empty:
             self._test_zero(everything)
         else:
-            self._scan(beginning.iterate.dual, self._scan_table, everything)
+            self._scout(everything, math.inf)
 
     @property
     def iterations(self) -> int:
@@ -75,16 +73,14 @@ class WorkingSet:
     def seconds_per_step(self) -> float:
         """A rough cost without the scans, for the choice between this solver and ADMM."""
         iterate = self.state.iterate
-        seconds = _PASSES_PER_STEP * len(iterate.code) * self._operator.seconds_per_coefficient
-        if self._is_crowded(len(iterate.code)):
-            seconds += _FILTER_SECONDS_PER_SAMPLE * iterate.dual.size
-        return seconds
+        seconds = _PASSES_PER_STEP * self._operator.seconds(iterate.support)
+        return seconds + SECONDS_PER_SAMPLE * iterate.dual.size * self._is_crowded
 
     def certify(self) -> list[Status]:
         """The code's objective, and the best lower bound so far."""
         state = self.state
         unproven_zero = not (state.zero_is_optimal or state.iterate.code.any())
-        bounds = Bounds(state.iterate.objective, state.lower_bound, unproven_zero)
+        bounds = Bounds(state.iterate.objective, self._scanner.lower_bound, unproven_zero)
         return [Status(bounds, polishing=state.phase is Phase.POLISHING)]
 
     def snapshot(self, which: int) -> Snapshot:
@@ -92,15 +88,40 @@ class WorkingSet:
         return snapshot_of(self._operator, self.state.iterate.support, self.state.iterate.code)
 
     def dual(self, which: int) -> np.ndarray:
-        """The current dual."""
-        return self.state.iterate.dual
+        """The dual that closed the gap, or else the current one."""
+        return self.state.iterate.dual if self.state.witness is None else self.state.witness
 
     @np.errstate(over="ignore", invalid="ignore")  # the objective reports an overflow
     def advance(self, budget: int) -> None:
-        """Renew the working set, descend on it, and scan."""
+        """Renew the working set, descend on it, scan, and try to close the gap."""
         state, tuning = self.state, self._tuning
-        entries = self._renew()
-        steps = min(pacing.round_steps(state.pace, tuning), budget)
+        was_polishing, sigma = state.phase is Phase.POLISHING, state.pace.sigma
+        steps = pacing.round_steps(state.pace, tuning, was_polishing)
+        totals, kept = self._descend(min(steps, budget))
+        objective, dual_error = state.iterate.objective, state.iterate.dual_error
+        if not math.isfinite(objective + dual_error):
+            return
+        if state.zero_is_optimal is None and self._zero_may_be_optimal(totals.nonzeros):
+            self._test_zero(kept)
+            return
+
+        if totals.nonzeros and not self._would_stop(objective):
+            excess = objective - self._scanner.likely_bound
+            state.pace = pacing.adapt(state.pace, totals, dual_error, excess, tuning)
+        if max(objective, dual_error) > tuning.setback * self._rule.empty_objective:
+            state.pace = pacing.after_setback(state.pace, sigma, tuning)
+        if was_polishing and self._would_stop(self._hoped_objective):
+            state.candidates = Candidates(self._operator.no_choice(), kept)
+        else:
+            self._scout(kept, totals.typical_violation(sigma))
+        self._close_gap(totals.typical_violation(sigma))
+        self._consider_polishing(sigma)
+
+    def _descend(self, steps: int) -> tuple[Totals, np.ndarray]:
+        """Take a round's steps. Gives the code's totals, and which entries deserve to stay."""
+        state, tuning, entries = self.state, self._tuning, self._renewed()
+        state.entries = None
+        self._weigh_preconditioner(1.0)
         state.iterate, totals, step_length = descend(
             self._problem,
             self._operator,
@@ -108,75 +129,56 @@ class WorkingSet:
             state.iterate.dual,
             steps=steps,
             pace=state.pace,
-            preconditioner=self._preconditioner_for(len(entries.keys)),
+            preconditioner=self._preconditioner,
+            whitens=self._is_crowded,
             tuning=tuning,
         )
         state.pace = replace(state.pace, step_length=step_length, rounds=state.pace.rounds + 1)
         state.steps += steps
         state.phase = Phase.DESCENDING
-        objective, dual_error = state.iterate.objective, state.iterate.dual_error
-        if not math.isfinite(objective + dual_error):
-            return
-
         kept = np.abs(entries.correlation) > tuning.candidate_score * entries.threshold
         kept |= state.iterate.code != 0
-        if state.zero_is_optimal is None and self._zero_may_be_optimal(totals.nonzeros):
-            self._test_zero(kept)
-            return
-        witness, sigma = state.iterate.dual, state.pace.sigma
-        if totals.nonzeros and not self._would_stop(objective):
-            excess = objective - state.lower_bound
-            state.pace = pacing.adapt(state.pace, totals, dual_error, excess, tuning)
-            witness = self._best_witness(entries)
-        if max(objective, dual_error) > tuning.setback * self._rule.empty_objective:
-            state.pace = pacing.after_setback(state.pace, sigma, tuning)
-        del entries
-        self._scan(witness, self._scan_table, kept)
-        self._finish()
+        return totals, kept
 
-    def _renew(self) -> Entries:
+    def _renewed(self) -> Entries:
         """The entries of the next round, anchored at the current code."""
-        operator, iterate = self._operator, self.state.iterate
-        assert self.state.candidates, "every round follows a scan"
-        chosen, kept = self.state.candidates
-        self.state.candidates = None
-        iterate.support, iterate.code = operator.merge(chosen, iterate.support, iterate.code, kept)
-        del chosen, kept  # on a large signal, the bits outweigh the entries
-        return Entries(
-            starts=iterate.support.starts,
-            keys=iterate.support.keys,
-            threshold=thresholds_of(self._problem, operator, iterate.support),
-            anchor=iterate.code,
-            correlation=operator.analyse(iterate.support, iterate.dual),
-            work=np.zeros_like(iterate.code),
-        )
+        state, operator, iterate = self.state, self._operator, self.state.iterate
+        if state.candidates:
+            (chosen, kept), state.candidates = state.candidates, None
+            merged = operator.merge(chosen, iterate.support, iterate.code, kept)
+            iterate.support, iterate.code = merged
+            del chosen, kept, merged  # on a large signal, the bits outweigh the entries
+            state.entries = Entries(
+                starts=iterate.support.starts,
+                keys=iterate.support.keys,
+                threshold=thresholds_of(self._problem, operator, iterate.support),
+                anchor=iterate.code,
+                correlation=operator.analyse(iterate.support, iterate.dual),
+                work=np.zeros_like(iterate.code),
+            )
+        assert state.entries, "every round follows a scan"
+        return state.entries
 
-    def _is_crowded(self, entries: int) -> bool:
-        return entries > self._tuning.crowded * self._problem.data.signal.size
+    @property
+    def _is_crowded(self) -> bool:
+        iterate = self.state.iterate
+        return len(iterate.code) > self._tuning.crowded * iterate.dual.size
 
-    def _preconditioner_for(self, entries: int) -> Preconditioner | None:
-        if not self._is_crowded(entries):
-            return None
+    def _weigh_preconditioner(self, share: float) -> None:
         problem, tuning = self._problem, self._tuning
-        density = min(tuning.density, tuning.density_per_atom * (len(problem.atoms) + 1))
-        in_use = density * min(1, entries / problem.positions)
-        self._preconditioner.set_weight(self.state.pace.sigma * in_use / len(problem.atoms))
-        return self._preconditioner
+        if self._is_crowded:
+            density = min(tuning.density, tuning.density_per_atom * (len(problem.atoms) + 1))
+            in_use = share * density * min(1, len(self.state.iterate.code) / problem.positions)
+            self._preconditioner.set_weight(self.state.pace.sigma * in_use / len(problem.atoms))
 
-    def _scan(self, witness: np.ndarray, table: ScanTable, kept: np.ndarray) -> float:
-        """Take the lower bound and the candidates from a dual, and give its largest score."""
-        problem, state, tuning = self._problem, self.state, self._tuning
-        selection = Selection(
-            problem.penalty.floor, tuning.candidate_score, tuning.candidate_share_of_best
-        )
-        largest, chosen = self._operator.scan(table, problem.penalty.weights, witness, selection)
-        state.lower_bound = max(state.lower_bound, problem.data.dual_value(witness, largest))
-        state.candidates = Candidates(chosen, kept)
-        return largest
+    def _scout(self, kept: np.ndarray, violation: float) -> None:
+        round_seconds = self.seconds_per_step * pacing.round_steps(self.state.pace, self._tuning)
+        chosen = self._scanner.scout(self.state.iterate.dual, violation, round_seconds)
+        self.state.candidates = Candidates(chosen, kept)
 
     def _zero_may_be_optimal(self, nonzeros: float) -> bool:
         empty = self._rule.empty_objective
-        nothing_to_gain = self.state.lower_bound >= empty * (1 - self._rule.tol)
+        nothing_to_gain = self._scanner.likely_bound >= empty * (1 - self._rule.tol)
         return not nonzeros or (nothing_to_gain and self.state.iterate.objective >= empty)
 
     def _test_zero(self, kept: np.ndarray) -> None:
@@ -189,11 +191,12 @@ class WorkingSet:
             objective=self._rule.empty_objective,
             dual_error=0.0,
         )
-        largest = self._scan(state.iterate.dual, problem.scan_table(self._operator), kept)
-        state.zero_is_optimal = largest <= 1 + problem.rounding
+        scores = self._scanner.scan_plainly(state.iterate.dual)
+        state.candidates = Candidates(scores.chosen, kept)
+        state.zero_is_optimal = scores.largest <= 1 + problem.rounding
 
     def _would_stop(self, objective: float, lower_bound: float | None = None) -> bool:
-        lower_bound = self.state.lower_bound if lower_bound is None else lower_bound
+        lower_bound = self._scanner.lower_bound if lower_bound is None else lower_bound
         return self._rule.is_met(Bounds(objective, lower_bound))
 
     @property
@@ -202,39 +205,64 @@ class WorkingSet:
         iterate = self.state.iterate
         return iterate.objective - self._tuning.refit_hope * iterate.dual_error
 
-    def _best_witness(self, entries: Entries) -> np.ndarray:
-        """The dual to scan: a repaired one, if that may be enough to stop."""
-        problem, tuning, dual = self._problem, self._tuning, self.state.iterate.dual
-        violation = float(problem.penalty.scores(entries.correlation, entries.threshold).max()) - 1
-        if 0 < violation < tuning.repair_below:
-            hoped_bound = problem.data.dual_value(dual, 1 + tuning.repair_hope * violation)
-            if self._would_stop(self._hoped_objective, hoped_bound):
-                return repair(problem, self._operator, entries, dual, self._rule.tol / 2, tuning)
-        return dual
+    def _close_gap(self, violation: float) -> None:
+        """Refit the code, and sharpen or repair the bound, if all that may be enough to stop."""
+        state, scanner, dual = self.state, self._scanner, self.state.iterate.dual
+        repaired_bound = 0.0
+        if 0 < violation < self._tuning.repair_below:
+            repaired_bound = self._problem.data.dual_value(dual, 1 + state.repair_hope * violation)
+        hoped_bound = max(scanner.lower_bound, scanner.latest_likely_bound, repaired_bound)
+        if not self._would_stop(self._hoped_objective, hoped_bound):
+            return
 
-    def _finish(self) -> None:
-        """Refit if that closes the gap, and then ask for a polishing round if one is needed."""
-        state, tuning, tol = self.state, self._tuning, self._rule.tol
-        if state.iterate.dual_error and self._would_stop(self._hoped_objective):
-            refitted = refit(self._problem, self._operator, state.iterate, tuning)
-            if refitted.objective < state.iterate.objective and self._would_stop(
-                refitted.objective
-            ):
-                state.iterate = refitted
+        refitted = refit(self._problem, self._operator, state.iterate, self._tuning)
+        objective = min(refitted.objective, state.iterate.objective)
+        if not self._would_stop(objective):
+            if self._would_stop(objective, scanner.latest_likely_bound):
+                scanner.sharpen(dual)
+            elif self._would_stop(objective, repaired_bound):
+                self._repair(objective)
+        if refitted.objective < state.iterate.objective and self._would_stop(objective):
+            state.iterate = refitted
 
-        # At a small penalty the residual is a tiny part of the objective, so a small gap says
-        # little about the PSNR. A smaller sigma settles it.
-        iterate = state.iterate
+    def _repair(self, objective: float) -> None:
+        """Scan a repaired dual, unless the working set already shows that it would not do."""
+        state, data, dual = self.state, self._problem.data, self.state.iterate.dual
+        self._weigh_preconditioner(self._tuning.repair_weight)
+        witness, largest = repair(
+            self._problem,
+            self._operator,
+            self._renewed(),
+            dual,
+            preconditioner=self._preconditioner if self._is_crowded else None,
+            is_enough=lambda repaired, largest: self._would_stop(
+                objective, data.dual_value(repaired, largest)
+            ),
+            tuning=self._tuning,
+        )
+        if self._would_stop(objective, data.dual_value(witness, largest)):
+            scores = self._scanner.scan(witness)
+            state.candidates = Candidates(scores.chosen, np.ones(len(state.iterate.code), bool))
+        if self._would_stop(objective):
+            state.witness = witness
+        else:
+            state.repair_hope *= self._tuning.repair_disappointment
+
+    def _consider_polishing(self, sigma: float) -> None:
+        """Ask for a round at a smaller sigma if the gap is closed but the PSNR is unsettled.
+
+        At a small penalty the residual is a tiny part of the objective, so the gap says little
+        about it.
+        """
+        state, tuning, tol, iterate = self.state, self._tuning, self._rule.tol, self.state.iterate
         if (
             tol < tuning.polish_below_tol
             and state.polishing_rounds < tuning.max_polishing_rounds
             and self._would_stop(iterate.objective)
-            and iterate.dual_error > 2 * tol * dot(iterate.dual, iterate.dual)
+            and iterate.dual_error > tuning.polish_error * tol * dot(iterate.dual, iterate.dual)
         ):
-            assert state.candidates, "every round ends with a scan"
             state.phase = Phase.POLISHING
             state.polishing_rounds += 1
-            state.pace = replace(state.pace, sigma=tuning.polish_sigma_factor * state.pace.sigma)
+            state.pace = replace(state.pace, sigma=tuning.polish_sigma_factor * sigma)
             # New candidates would fit the dual's error with tiny coefficients.
-            state.candidates.chosen[:] = 0
-            state.candidates = state.candidates._replace(kept=iterate.code != 0)
+            state.candidates = Candidates(self._operator.no_choice(), iterate.code != 0)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from striate.operators.convolution import Support
+from striate.operators.kernels.entries import Entries
 
 
 class Phase(Enum):
@@ -29,6 +30,15 @@ class Totals(NamedTuple):
     def natural_sigma(self) -> float:
         """The sigma at which the threshold equals the mean non-zero."""
         return (self.l1_norm / self.nonzeros) * (self.l1_norm / self.penalty)
+
+    def typical_violation(self, sigma: float) -> float:
+        """The root mean square share by which the non-zeros' correlations miss their thresholds.
+
+        A coefficient moves from its anchor by sigma times that miss.
+        """
+        if not self.penalty:
+            return 0.0
+        return math.sqrt(self.squared_move / self.nonzeros) * self.l1_norm / self.penalty / sigma
 
 
 @dataclass
@@ -69,9 +79,11 @@ class State:
 
     iterate: Iterate
     pace: Pace
-    candidates: Candidates | None = None  # set by each scan, and used up by the next round
+    repair_hope: float  # the worst violation that a repair should leave, in typical ones
+    candidates: Candidates | None = None  # set by each scan, and used up to make...
+    entries: Entries | None = None  # ...these, which the next round uses up
+    witness: np.ndarray | None = None  # a repaired dual that closed the gap
     phase: Phase = Phase.DESCENDING
     polishing_rounds: int = 0
     steps: int = 0
-    lower_bound: float = 0.0
     zero_is_optimal: bool | None = None  # None until the signal itself has been scanned

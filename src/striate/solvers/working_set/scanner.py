@@ -1,0 +1,114 @@
+"""The working-set solver's scans, and the lower bound that they prove.
+
+Most scans only look for candidates, and use rounded atoms. Their bound allows for the worst
+rounding error, so it holds, but an exact scan may be needed to close the gap.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from striate.objective.problem import Problem
+from striate.operators.convolution import Convolution, Scores, Selection, Support
+from striate.operators.kernels.scan_table import ScanTable, scan_seconds
+from striate.solvers.support import thresholds_of
+from striate.solvers.tuning import WorkingSetTuning
+
+
+class Scanner:
+    """Scans the duals of one problem, and keeps the best bounds."""
+
+    def __init__(
+        self, problem: Problem, operator: Convolution, tol: float, tuning: WorkingSetTuning
+    ) -> None:
+        self._problem, self._operator, self._tuning = problem, operator, tuning
+        self._fast = tol > tuning.fast_scan_margin * problem.rounding
+        self._selection = Selection(
+            problem.penalty.floor, tuning.candidate_score, tuning.candidate_share_of_best
+        )
+        self.lower_bound = 0.0  # proved
+        self.likely_bound = 0.0  # the best that exact scans would have proved...
+        self.latest_likely_bound = 0.0  # ...and what the last scout's would
+        self._doubtful_tiles = np.empty(0, np.int64)
+        self._rounded_scans, self._error = 0, 0.0
+        self._scan_seconds = scan_seconds(problem.atoms, problem.positions)
+        self._near_misses: Support | None = None
+        self._uses_left, self._widest_margin = 0, tuning.widest_near_miss_margin
+
+    def scout(self, dual: np.ndarray, violation: float, round_seconds: float) -> np.ndarray:
+        """Choose candidates, as bits, in the way that suits the last round's violation and cost."""
+        problem, tuning = self._problem, self._tuning
+        self._doubtful_tiles = np.empty(0, np.int64)
+        if self._uses_left <= 0:
+            self._near_misses = None
+            margin = max(tuning.near_miss_margin * violation, tuning.least_near_miss_margin)
+            is_dear = self._scan_seconds > tuning.dear_scan * round_seconds
+            if is_dear and margin < self._widest_margin:
+                self._list_near_misses(dual, margin)
+
+        if self._near_misses is None:
+            scores = self._scan_roughly(dual, self._selection)
+            largest, chosen = scores.likely_largest, scores.chosen
+        else:
+            self._uses_left -= 1
+            self._doubtful_tiles = np.arange(self._operator.tiles)
+            thresholds = thresholds_of(problem, self._operator, self._near_misses)
+            largest, chosen = self._operator.choose_among(
+                self._near_misses, thresholds, dual, self._selection
+            )
+        self.latest_likely_bound = problem.data.dual_value(dual, largest)
+        self.likely_bound = max(self.likely_bound, self.latest_likely_bound)
+        return chosen
+
+    def _list_near_misses(self, dual: np.ndarray, margin: float) -> None:
+        operator, tuning = self._operator, self._tuning
+        wide = self._selection._replace(min_score=1 - margin, min_share_of_best=0.0)
+        self._near_misses = operator.listed(self._scan_roughly(dual, wide).chosen)
+        self._uses_left = tuning.near_miss_uses
+        if operator.seconds(self._near_misses) > tuning.near_miss_cost * self._scan_seconds:
+            self._uses_left, self._widest_margin = 1, margin / 2
+
+    def _scan_roughly(self, dual: np.ndarray, selection: Selection) -> Scores:
+        tuning = self._tuning
+        # Now and then an exact scan shows the supervisor, and the user, that the gap is closing.
+        rounded = self._rounded_scans < tuning.rounded_scans and self._error < tuning.max_scan_error
+        scores = self._scan(self._rounded_table if rounded else self._exact_table, dual, selection)
+        self._rounded_scans = self._rounded_scans + 1 if rounded else 0
+        self._error = scores.largest - scores.likely_largest
+        if self._error:
+            self._doubtful_tiles = scores.doubtful_tiles
+        return scores
+
+    def sharpen(self, dual: np.ndarray) -> None:
+        """Make the last scout's bound exact, by scanning again where its largest score may lie."""
+        if len(self._doubtful_tiles):
+            self._scan(self._exact_table, dual, self._selection, self._doubtful_tiles)
+
+    def scan(self, dual: np.ndarray) -> Scores:
+        """An exact scan."""
+        return self._scan(self._exact_table, dual, self._selection)
+
+    def scan_plainly(self, dual: np.ndarray) -> Scores:
+        """An exact scan with the least rounding error."""
+        return self._scan(self._problem.scan_table(self._operator), dual, self._selection)
+
+    @cached_property
+    def _rounded_table(self) -> ScanTable:
+        return self._problem.scan_table(self._operator, self._fast, rounded=True)
+
+    @cached_property
+    def _exact_table(self) -> ScanTable:
+        return self._problem.scan_table(self._operator, self._fast)
+
+    def _scan(
+        self,
+        table: ScanTable,
+        dual: np.ndarray,
+        selection: Selection,
+        tiles: np.ndarray | None = None,
+    ) -> Scores:
+        problem = self._problem
+        scores = self._operator.scan(table, problem.penalty.weights, dual, selection, tiles)
+        self.lower_bound = max(self.lower_bound, problem.data.dual_value(dual, scores.largest))
+        self.likely_bound = max(self.likely_bound, self.lower_bound)
+        return scores
