@@ -57,6 +57,7 @@ def solve_all(
     settings: Settings,
     threads: int,
     callback: Callback | None = None,
+    keep_witness: bool = False,
 ) -> list[Solution]:
     """Solve in turn. On a device, like neighbours go together, as many as its memory holds."""
     on_device = settings.device is not None
@@ -76,6 +77,7 @@ def solve_all(
                 backend=backend,
                 threads=1 if on_device else threads,
                 callback=callback,
+                keep_witness=keep_witness,
             )
     return solutions
 

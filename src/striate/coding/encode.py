@@ -9,9 +9,13 @@ from numpy.typing import ArrayLike
 from striate.coding.driver import encode_prepared, pose_prepared
 from striate.coding.prepare import prepare
 from striate.coding.settings import Settings
+from striate.coding.streaming.encode import can_stream, encode_streamed
+from striate.coding.streaming.stretches import read_whole
 from striate.errors import ConvergenceWarning, EmptyCodeWarning
 from striate.model.code import Code
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
+from striate.recordings.read import is_raw, read_recording
+from striate.recordings.recording import Recording
 from striate.runtime.defaults import MAX_ITER, TOL
 from striate.runtime.threads import Team, count_cores
 from striate.solvers.loop import Callback
@@ -42,7 +46,8 @@ def encode(
 
     Args:
         signal: Has exactly the axes of one atom. `uint8` and `uint16` are divided by 255 and
-            65535; all other types are plain numbers.
+            65535; all other types are plain numbers. It may be a `Recording` or an MNE `Raw`.
+            A long 1-D signal is read and coded a window at a time, whatever its length.
         dictionary: A `Dictionary`, a preset's name or a file.
         penalty: Absolute. The code is zero from `max_penalty` upward. By default it is the
             dictionary's, times the signal's scale if that penalty is relative.
@@ -79,8 +84,16 @@ def encode(
         max_iter=max_iter,
         device=device,
     )
-    prepared = prepare(signal, as_dictionary(dictionary), mask, scale)
-    (code,) = encode_prepared([prepared], settings, count_cores(threads), start, callback)
+    dictionary, threads = as_dictionary(dictionary), count_cores(threads)
+    if is_raw(signal):
+        signal = read_recording(signal)
+    if start is None and can_stream(signal, dictionary, settings):
+        code = encode_streamed(signal, dictionary, settings, mask, scale, threads, callback)
+        return warn_if_doubtful(code)
+    if isinstance(signal, Recording):
+        signal, mask = read_whole(signal, dictionary, mask)
+    prepared = prepare(signal, dictionary, mask, scale)
+    (code,) = encode_prepared([prepared], settings, threads, start, callback)
     return warn_if_doubtful(code)
 
 

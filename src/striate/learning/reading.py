@@ -10,7 +10,7 @@ import numpy as np
 
 from striate.coding.prepare import Prepared
 from striate.coding.sources import load_source, named
-from striate.coding.stretches import LONG, Stretches, is_long
+from striate.coding.streaming.stretches import LONG, Stretches, is_long
 from striate.errors import InputError
 from striate.images.sources import Source
 from striate.learning.crops import Crop, Reservoir, crop_shape, hold_out

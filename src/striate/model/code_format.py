@@ -24,6 +24,7 @@ _SCALARS = (
     "nonnegative",
     "boundary",
 )
+_MAX_STREAMED_SAMPLES = 2**38  # a hundred days at 30 kHz
 _MAPS = ("lowpass", "contrast")
 _MISFITS = ("misfit", "restored_misfit")
 
@@ -58,7 +59,8 @@ def from_entries(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[
     shape = tuple(map(int, fields["signal_shape"]))
     sides = dictionary.without_channels(shape)
     is_stack = len(sides) == 3 and dictionary.atom_shape[0] == 1  # coded plane by plane
-    require_stack_size(sides[1:] if is_stack else sides, math.prod(sides), "its signal")
+    if len(sides) > 1 or sides[0] > _MAX_STREAMED_SAMPLES:
+        require_stack_size(sides[1:] if is_stack else sides, math.prod(sides), "its signal")
     canonical = dictionary.to_canonical(np.broadcast_to(False, shape))
     if canonical.ndim != 4 or len(canonical) != dictionary.channels or canonical.size == 0:
         raise ValueError("its signal does not fit its atoms")

@@ -1,6 +1,5 @@
 """Recordings from arrays, which may be mapped from a file."""
 
-import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from striate.errors import InputError
 from striate.recordings.recording import Recording
+from striate.storage.mapped import release_pages
 from striate.validation import real_array
 
 
@@ -41,16 +41,5 @@ class _ArrayStore:
     def read(self, rows: list[int], start: int, stop: int) -> np.ndarray:
         values = self.array[rows, start:stop].astype(np.float64, order="C", copy=False)
         values[np.isinf(values)] = np.nan
-        _release_pages(self.array)
+        release_pages(self.array)
         return values
-
-
-def _release_pages(array: np.ndarray) -> None:
-    """Give back what was read of a mapped file, or in the end all of it counts as our memory."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    # The pages of a copy-on-write map may hold changes that the file lacks.
-    if isinstance(array, np.memmap) and array.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
-        mapping: object = array.base
-        if isinstance(mapping, mmap.mmap):
-            mapping.madvise(mmap.MADV_DONTNEED)

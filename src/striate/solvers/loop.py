@@ -26,6 +26,7 @@ class Solution(NamedTuple):
     solver: str
     iterations: int
     stop_reason: StopReason
+    witness: np.ndarray | None = None  # if asked for: the dual of which a multiple proved the bound
 
 
 def solve(
@@ -39,6 +40,7 @@ def solve(
     threads: int = 1,
     callback: Callback | None = None,
     tuning: Tuning = TUNING,
+    keep_witness: bool = False,
 ) -> list[Solution]:
     """Solve one problem, or with ADMM several that share their atoms and shape.
 
@@ -52,12 +54,14 @@ def solve(
         threads: The result does not depend on them.
         callback: Called after each round with the steps so far and the largest gap.
         tuning: The constants of the solvers.
+        keep_witness: Keep a copy of the dual that proved the most, which need not be the last.
 
     Returns:
         One solution for each problem.
     """
     incumbents = [Incumbent(problem.stopping_rule(tol)) for problem in problems]
     solutions: dict[int, Solution] = {}
+    witnesses: dict[int, np.ndarray] = {}
     with Team(threads) as team:
         starts = [screen_start(*pair, team) for pair in zip(problems, starts, strict=True)]
         supervisor = Supervisor(problems, starts, incumbents[0], method, backend, team, tuning)
@@ -68,6 +72,8 @@ def solve(
                 if which in solutions:
                     continue
                 best = incumbents[which]
+                if keep_witness and status.bounds.dual > best.bounds.dual:
+                    witnesses[which] = solver.dual(which).copy()
                 best.raise_lower_bound(status.bounds.dual)
                 finished = out_of_budget or best.rule.is_met(status.bounds)
                 # Fetching a code from a device costs more than a round, so only the ends count.
@@ -84,6 +90,7 @@ def solve(
                         solver=solver.name,
                         iterations=iterations,
                         stop_reason="converged" if converged else "max_iter",
+                        witness=witnesses.get(which),
                     )
             if callback:
                 callback(iterations, max(best.bounds.gap for best in incumbents))

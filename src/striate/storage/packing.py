@@ -19,7 +19,11 @@ class Quantised(NamedTuple):
     def of(cls, values: np.ndarray) -> "Quantised":
         """Round `values`, of any shape, to 16 bits between their least and their greatest."""
         low = float(values.min())
-        step = (float(values.max()) - low) / _LEVELS
+        return cls.on_grid(values, low, (float(values.max()) - low) / _LEVELS)
+
+    @classmethod
+    def on_grid(cls, values: np.ndarray, low: float, step: float) -> "Quantised":
+        """Round `values` to the nearest of the levels that begin at `low`."""
         scaled = (values - low) / (step or 1)
         np.rint(scaled, out=scaled).clip(0, _LEVELS, out=scaled)
         return cls(scaled.astype(np.uint16), low, step)

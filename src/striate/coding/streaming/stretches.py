@@ -13,7 +13,7 @@ from striate.model.preprocessing import ContrastNormalisation, HighPass
 from striate.model.scale import recording_scale
 from striate.recordings.arrays import from_array
 from striate.recordings.recording import Recording
-from striate.validation import divisor, float_type, positive_number, real_array
+from striate.validation import divisor, float_type, positive_number, real_array, require_size
 
 LONG = 2**21  # values, over all channels: a signal of more is never held whole
 _SCALE_STRETCHES = 64  # evenly spaced, they stand for a long signal when its scale is found
@@ -133,6 +133,19 @@ def shape_for(recording: Recording, dictionary: Dictionary) -> tuple[int, ...]:
         return (recording.samples,)
     shape = (recording.channels, recording.samples)
     return shape if dictionary.channel_axis == -2 else shape[::-1]
+
+
+def read_whole(
+    recording: Recording, dictionary: Dictionary, mask: ArrayLike | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """A recording as an array with the axes of one atom, and a mask that has its gaps too."""
+    shape = shape_for(recording, dictionary)
+    require_size(dictionary.without_channels(shape), "a signal that is coded whole")
+    values = recording.read()[:, None, None]
+    known, given = ~np.isnan(values), as_mask(mask, shape, dictionary)
+    if given is not None:
+        known &= given
+    return dictionary.from_canonical(values), dictionary.from_canonical(known)
 
 
 def is_long(signal: Any, dictionary: Dictionary) -> bool:

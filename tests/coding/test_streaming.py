@@ -1,0 +1,110 @@
+"""A long signal, coded a window at a time, has the whole signal's code and a true certificate."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.signal
+
+from striate import Code, ConvergenceWarning, Dictionary, InputError, encode, read_recording
+from striate.coding.streaming import windows
+
+LENGTH = 16
+
+
+def problem(channels=1, samples=9000, density=0.01):
+    rng = np.random.default_rng(0)
+    atoms = np.hanning(LENGTH) * rng.standard_normal((3, channels, LENGTH))
+    maps = (rng.random((3, 1, samples)) < density) * rng.uniform(1, 2, (3, 1, samples))
+    signal = sum(map(scipy.signal.fftconvolve, maps, atoms))[:, :samples]
+    return signal + 0.1 * rng.standard_normal(signal.shape), Dictionary(atoms, channel_axis=1)
+
+
+@pytest.fixture
+def stream(monkeypatch):
+    """`encode`, with a seam every two thousand samples."""
+
+    def streamed(*arguments, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr("striate.coding.streaming.encode.is_long", lambda *_: True)
+            patch.setattr(windows, "_WINDOW_VALUES", 1)
+            return encode(*arguments, **options)
+
+    return streamed
+
+
+@pytest.mark.parametrize(
+    ("channels", "density", "options"),
+    [
+        (1, 0.01, {"penalty": 1.0}),
+        (1, 0.2, {"penalty": 0.05}),
+        (3, 0.02, {"penalty": 0.5, "nonnegative": True, "weights": [1, 2, 0.5]}),
+        (2, 0.02, {"penalty": 0.5, "mask": np.arange(9000) % 1800 > 150, "tol": 1e-6}),
+    ],
+)
+def test_the_certificate_holds_across_the_seams(stream, channels, density, options):
+    signal, bank = problem(channels, density=density)
+    code = stream(signal, bank, **options)
+    best = encode(signal, bank, **options | {"tol": code.certificate.tol / 10})
+    assert code.converged
+    assert code.certificate.dual <= best.objective
+    assert best.certificate.dual <= code.objective
+
+    error = (signal - code.reconstruct()) * options.get("mask", 1)
+    charges = np.abs(code.to_dense()).sum(axis=1) @ options.get("weights", [1, 1, 1])
+    assert code.objective == pytest.approx(0.5 * np.square(error).sum() + code.penalty * charges)
+    if "tol" in options:
+        np.testing.assert_allclose(code.to_dense(), best.to_dense(), atol=0.01)
+
+
+def test_a_streamed_recording_is_restored_pruned_and_stored_like_any_other(stream, tmp_path):
+    signal, bank = problem(2)
+    signal += np.linspace(0, 40, signal.shape[1])
+    signal[1, 1700:2300] = np.nan
+    bank = bank.replace(preprocessing="highpass").with_default_penalty()
+    recording = read_recording(signal, rate=100)
+    stream(recording, bank).save(tmp_path / "code.npz")
+    code, whole = Code.load(tmp_path / "code.npz"), encode(recording, bank)
+    assert code.penalty == pytest.approx(whole.penalty)
+    assert code.objective == pytest.approx(whole.objective, rel=0.002)
+    np.testing.assert_array_equal(code.mask[:, 0, 0], ~np.isnan(signal))
+    for each in (code, code.prune(0.5)):
+        error = np.nanmean(np.square(signal - each.reconstruct()))
+        assert each.restored_psnr == pytest.approx(10 * np.log10(np.nanmax(signal) ** 2 / error))
+
+
+def test_integers_and_channels_last_keep_their_meaning(stream):
+    signal, bank = problem(2)
+    counts = (30_000 + 1000 * signal.T).astype(np.uint16)
+    bank = Dictionary(bank.atoms.swapaxes(1, 2), channel_axis=-1, preprocessing="highpass")
+    code, whole = (call(counts, bank.with_default_penalty()) for call in (stream, encode))
+    assert (code.signal_shape, code.divisor) == (counts.shape, 65535)
+    assert code.objective == pytest.approx(whole.objective, rel=0.002)
+
+
+def test_what_goes_wrong_in_one_window_is_reported(stream):
+    signal, bank = problem()
+    with pytest.warns(ConvergenceWarning):
+        assert not stream(signal, bank, penalty=0.05, max_iter=1).converged
+    signal[0, 7000] = np.nan
+    with pytest.raises(InputError, match="first at sample 7000"):
+        stream(signal, bank, penalty=1)
+    with pytest.raises(InputError, match="as many channels"):
+        encode(read_recording(problem(2)[0], rate=1), bank, penalty=1)
+
+
+def test_length_is_no_limit_and_costs_no_memory(stream, tmp_path, monkeypatch):
+    monkeypatch.setattr("striate.validation.MAX_POSITIONS", 10_000)
+    signal, bank = problem(samples=100_000, density=1e-4)
+
+    def peak(samples):
+        tracemalloc.start()
+        code = stream(signal[:, :samples], bank, penalty=2, scale=1)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        code.save(tmp_path / "code.npz")
+        assert Code.load(tmp_path / "code.npz").signal_shape == (1, samples)
+        return size
+
+    peak(10_000)
+    assert peak(100_000) < 1.5 * peak(10_000)
