@@ -74,6 +74,7 @@ def test_empty_cells_are_missing_and_text_is_left_out(tmp_path):
     recording = read("a,b,note\n1,5,\n2,NA,blink\n4,7,\n3,,\n", tmp_path, rate=5)
     np.testing.assert_array_equal(recording.values, [[1, 2, 4, 3], [5, np.nan, 7, np.nan]])
     assert recording.left_out == ("note",)
+    np.testing.assert_array_equal(read("a\nNaN\n1\n2\n3", tmp_path, rate=5), [[np.nan, 1, 2, 3]])
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,7 @@ def test_empty_cells_are_missing_and_text_is_left_out(tmp_path):
         (CLEAN.replace(ROWS[9] + "\n", ""), None, "do not rise evenly at line 11"),
         (CLEAN + "Total,1.5,2.5", None, "line 402 has 'Total'"),
         (CLEAN.replace(ROWS[9], "0.025,#DIV/0!,1"), None, "line 11 has '#DIV/0!'"),
+        (CLEAN.replace(ROWS[0], "0,#DIV/0!,1"), None, "line 2 has '#DIV/0!'"),
         ("a,b\n1,2\n,\n3,4\n5,6\n7,8", 5, "line 3 is empty"),
         ("a;b\n1,234;5\n7;2,345", 5, "give the decimal mark"),
         ("3,25\n4,75", 5, "decimal comma, or two whole ones"),

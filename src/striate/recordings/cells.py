@@ -8,7 +8,7 @@ import numpy as np
 from striate.errors import InputError
 
 DECIMAL_MARKS = (".", ",")
-_MISSING = frozenset(("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--"))
+_MISSING = frozenset(("", "nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf"))
 _SPACES = " '\u00a0\u202f\u2019"  # what else may stand between thousands
 _MINUS = "\u2212"
 

@@ -61,9 +61,9 @@ def clock_seconds(column: Sequence[str]) -> np.ndarray:
 
 def first_uneven_step(times: np.ndarray) -> int | None:
     """The row that is furthest from following the last by one step, if any is too far."""
+    if not np.isfinite(times).all():
+        return int(np.isfinite(times).argmin())
     steps = np.diff(times)
-    if np.isnan(times).any():
-        return int(np.isnan(times).argmax())
     errors = np.abs(steps - steps.mean())
     if steps.mean() > 0 and errors.max() <= _MAX_JITTER * steps.mean():
         return None

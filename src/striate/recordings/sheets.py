@@ -13,8 +13,8 @@ from striate.recordings.clocks import is_clock_time
 
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # the later ones may also occur within a cell
 _TELLING_LINES = 200
-_MAX_TITLE_ROWS = 200
-_UNIT = re.compile(r"[(\[].*[)\]]|[kmuµμnp]?(s|sec|V|A|T|g|Pa)|seconds|mmHg|°C|%|a\.?u\.?|")
+_UNIT = re.compile(r"[(\[].*[)\]]|[kmuµμnp]?(s|sec|V|A|T|g|Pa)|seconds|mmHg|°C|%|a\.?u\.?|-|")
+_SPOILT_NUMBER = re.compile(r"#[A-Z/0]+[!?]?|.*\d[.,\uff0e]\d+")
 
 
 class Sheet(NamedTuple):
@@ -50,6 +50,7 @@ def read_sheet(path: Path, decimal: str | None) -> Sheet:
 
     text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
     lines = [line.rstrip("\n") for line in io.StringIO(text.rstrip("\x1a\0"), newline=None)]
+    lines = ["NaN" if line == '""' else line for line in lines]  # an empty cell, not an empty line
     delimiter = _find_delimiter(lines, decimal)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
@@ -75,7 +76,7 @@ def read_sheet(path: Path, decimal: str | None) -> Sheet:
 
 
 def _is_comment(row: _Row) -> bool:
-    return row.cells[0].startswith("#") and not re.fullmatch(r"#[A-Z/0]+[!?]?", row.cells[0])
+    return row.cells[0].startswith("#") and not re.match(r"#[A-Z/0]+[!?]?$", row.cells[0])
 
 
 def _find_delimiter(lines: list[str], decimal: str | None) -> str:
@@ -111,15 +112,25 @@ def _has_decimal_commas(lines: list[str], decimal: str | None) -> bool:
 
 def _first_row_of_samples(rows: list[_Row]) -> int:
     """Titles, settings and headings have text above the columns that hold numbers further down."""
-    later = rows[min(len(rows) // 2, _MAX_TITLE_ROWS) :][:_TELLING_LINES]
+    later = rows[len(rows) // 4 :: len(rows) // _TELLING_LINES + 1]
     kinds = zip_longest(*(row.kinds for row in later))
     numeric = [place for place, kind in enumerate(kinds) if kind.count(True) > kind.count(False)]
-    for first, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+    for first, row in enumerate(rows if numeric else []):
         own = [kind for place, kind in enumerate(row.kinds) if place in numeric]
-        is_whole = len(row.cells) > max(numeric, default=0) or len(own) > 1
-        if True in own and False not in own and is_whole:
-            return first + _numbers_the_columns(row, later)
+        is_whole = len(row.cells) > numeric[-1] or len(own) > 1
+        has_samples = True in own or False not in row.kinds  # the first may all be missing
+        if has_samples and False not in own and is_whole:
+            if _numbers_the_columns(row, later):
+                return first + 1
+            return first - (first > 1 and _is_spoilt(rows[first - 1], rows[first - 2], row))
     raise InputError("it holds no columns of numbers")
+
+
+def _is_spoilt(row: _Row, above: _Row, below: _Row) -> bool:
+    """Whether a row with some text is the first of the samples, under the true headings."""
+    has_samples = True in row.kinds or any(map(_SPOILT_NUMBER.fullmatch, row.cells))
+    is_heading = above.line == row.line - 1 and True not in above.kinds
+    return has_samples and is_heading and above.width >= below.width
 
 
 def _numbers_the_columns(row: _Row, later: list[_Row]) -> bool:
@@ -142,7 +153,7 @@ def _headings(above: list[_Row], body: list[_Row], count: int) -> list[str]:
     headings = [first.removeprefix("# "), *others]
     if len(wide) > 1 and all(map(_UNIT.fullmatch, headings)):
         headings = [
-            f"{name} ({unit.strip('()[]')})" if unit else name
+            f"{name} ({unit.strip('()[]')})" if unit.strip("-") else name
             for name, unit in zip_longest(wide[-2], headings, fillvalue="")
         ]
     return (headings + [""] * count)[:count]
