@@ -12,7 +12,7 @@ import typer
 from striate.cli import options
 from striate.cli.console import Skipped, progress_bar, report, say
 from striate.errors import InputError
-from striate.runtime.defaults import LEARNING_BATCH, LEARNING_STEPS
+from striate.runtime.defaults import LEARNING_BATCH
 
 if TYPE_CHECKING:
     from striate.model.dictionary import Dictionary
@@ -72,7 +72,10 @@ def learn(
     ] = False,
     scale: options.Scale = None,
     preprocessing: options.Preprocessing = None,
-    steps: Annotated[int, typer.Option(help="More gives better atoms.")] = LEARNING_STEPS,
+    steps: Annotated[
+        int | None,
+        typer.Option(help="More gives better atoms. [default: 250; 100 for 1-D --atoms]"),
+    ] = None,
     batch: Annotated[
         int, typer.Option(help="Crops a step; at most this many workers are busy.")
     ] = LEARNING_BATCH,

@@ -17,6 +17,8 @@ from striate.objective.problem import Coefficients, Problem
 from striate.objective.stopping import Bounds
 from striate.solvers.loop import Solution
 
+_EVENTS_PER_ATOM = 32  # coefficients nearer than this part of an atom are one event
+
 
 class Feedback(NamedTuple):
     """Of one crop, in its own units."""
@@ -25,7 +27,7 @@ class Feedback(NamedTuple):
     # Minus the optimal objective's gradient in the atoms: the dual's correlation with each map.
     # It covers `margins` more samples on every side, to show what an atom's window cuts off.
     descent: np.ndarray
-    usage: np.ndarray  # (K,): each map's sum of squares
+    usage: np.ndarray  # (K,): each map's sum of squared amplitudes
     missed: np.ndarray  # the atom-sized patch around the largest residual
 
 
@@ -105,14 +107,21 @@ def _feedback(posed: Posed, solution: Solution) -> Feedback:
     padding = [(margin, margin) for margin in (0, 0, *margins(problem.atoms))]
     widened = replace(problem, atoms=np.pad(problem.atoms, padding)).operator()
     support, order = widened.locate(index)
-    squares = np.square(values, dtype=np.float64)
     unit = np.float64(posed.signal_unit)
     return Feedback(
         objective=solution.bounds.primal * unit**2,
         descent=widened.correlate_maps(support, values[order], solution.dual) * unit**2,
-        usage=np.bincount(index // problem.positions, squares, len(problem.atoms)) * unit**2,
+        usage=_usage(problem, index, values) * unit**2,
         missed=_largest_patch(solution.dual, problem.atoms.shape[2:]) * unit,
     )
+
+
+def _usage(problem: Problem, index: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A smooth atom of a recording shares an event among close coefficients, which add up."""
+    reach = problem.atoms.shape[-1] // _EVENTS_PER_ATOM if problem.shape[:2] == (1, 1) else 0
+    begins_event = np.diff(index, prepend=-1 - reach) > reach
+    amplitudes = np.bincount(np.cumsum(begins_event) - 1, values)
+    return np.bincount(index[begins_event] // problem.positions, amplitudes**2, len(problem.atoms))
 
 
 def _largest_patch(residual: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

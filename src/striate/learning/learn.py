@@ -18,7 +18,7 @@ from striate.learning import update
 from striate.learning.artefacts import Artefact, find_artefacts, set_aside
 from striate.learning.checkpoint import Evaluation
 from striate.learning.constraints import Constraints
-from striate.learning.pieces import Pieces
+from striate.learning.pieces import SEARCHED_CROPS, Pieces
 from striate.learning.reading import CropSets, draw_crops, read_signals
 from striate.learning.run import Run
 from striate.learning.sources import LearningSignals, learning_sources, peek
@@ -27,7 +27,12 @@ from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.model.gabor_fit import refit_labels
 from striate.model.preprocessing import Preprocessing
 from striate.recordings.recording import Recording
-from striate.runtime.defaults import LEARNING_BATCH, LEARNING_STEPS, RECORDING_RESTARTS
+from striate.runtime.defaults import (
+    LEARNING_BATCH,
+    LEARNING_STEPS,
+    WAVEFORM_RESTARTS,
+    WAVEFORM_STEPS,
+)
 from striate.runtime.pool import Pool
 from striate.runtime.progress import Progress
 from striate.storage.atomic import PathLike
@@ -68,7 +73,7 @@ def learn_dictionary(
     preprocessing: Preprocessing | str | None = None,
     penalty: float | None = None,
     scale: float | None = None,
-    steps: int = LEARNING_STEPS,
+    steps: int | None = None,
     batch: int = LEARNING_BATCH,
     seed: int = 0,
     masks: Masks = None,
@@ -108,7 +113,7 @@ def learn_dictionary(
             each signal's scale: 0.05 of an image's white, or one standard deviation of a recording.
             For 1-D `atoms` it is found from the data, and is relative too.
         scale: The scale of every signal, as in `encode`. By default each has its own.
-        steps: The budget.
+        steps: The budget. By default 100 for 1-D `atoms`, and otherwise 250.
         batch: The random crops that each step codes.
         seed: With the same signals and settings it gives the same atoms, on any number of workers.
         masks: One mask, or None, for each signal.
@@ -131,7 +136,6 @@ def learn_dictionary(
         DuplicateAtomsWarning: If some learned atoms are copies of others.
     """
     scale = None if scale is None else positive_number(scale, "scale")
-    steps, batch = whole_number(steps, "steps", minimum=0), whole_number(batch, "batch")
     settings = Settings(
         boundary=boundary, nonnegative=nonnegative, max_iter=_MAX_ITER, device=device
     )
@@ -141,9 +145,14 @@ def learn_dictionary(
     dictionary = _first_dictionary(start, first, atoms, size, duration, preprocessing, penalty)
     constraints = Constraints.checked(dictionary, support, zero_mean, rank1)
     is_recording = len(dictionary.atom_shape) == 1
+    is_of_waveforms = is_recording and atoms is not None
     if restarts is None:
-        restarts = RECORDING_RESTARTS if atoms and is_recording else 0
+        restarts = WAVEFORM_RESTARTS if is_of_waveforms else 0
+    if steps is None:
+        steps = WAVEFORM_STEPS if is_of_waveforms else LEARNING_STEPS
+    steps, batch = whole_number(steps, "steps", minimum=0), whole_number(batch, "batch")
     starts_from_pieces = whole_number(restarts, "restarts", minimum=0) + bool(atoms)
+    wanted_crops = max(steps * batch, SEARCHED_CROPS if starts_from_pieces else 0)
 
     with Pool(workers, client, processes=device is None, warm_up=load_kernels) as pool:
         read = partial(
@@ -155,7 +164,7 @@ def learn_dictionary(
             on_bad_signal=on_bad_signal,
         )
         held_out = None if validation is None else read(as_sources(validation))
-        crops = draw_crops(read(sources), held_out, dictionary, steps * batch, rng)
+        crops = draw_crops(read(sources), held_out, dictionary, wanted_crops, rng)
         artefacts: list[Artefact] = []
         if is_recording and not keep_artefacts:
             crops, artefacts = _without_artefacts(crops, dictionary, validation is not None)
@@ -164,7 +173,7 @@ def learn_dictionary(
         starts = [] if atoms else [given]
         if starts_from_pieces:
             pieces = Pieces(crops.training, given.shape, rng)
-            if atoms and is_recording and penalty is None:
+            if is_of_waveforms and penalty is None:
                 found = pieces.suggest_penalty()
                 dictionary = dictionary.replace(penalty=found, relative_penalty=True)
             choose = partial(pieces.choose, settings.require_penalty(dictionary), nonnegative)
@@ -177,6 +186,9 @@ def learn_dictionary(
             crops=crops,
             steps=steps,
             batch=batch,
+            longest_step=update.LONGEST_STEP_FROM_PIECES
+            if is_of_waveforms
+            else update.LONGEST_STEP,
             pool=pool,
         )
         finished = run.learn(None if checkpoint is None else Path(checkpoint), progress)

@@ -10,7 +10,7 @@ from striate.learning.constraints import Constraints
 from striate.learning.crops import Crop
 
 _SPATIAL_AXES = (-3, -2, -1)
-_SEARCHED_CROPS = 64
+SEARCHED_CROPS = 64
 _PIECES = 256  # that stand for the data, or for many atoms:
 _PIECES_PER_ATOM = 4
 _CANDIDATES = 48  # for a start, or for many atoms:
@@ -99,7 +99,7 @@ class Pieces:
         self, crops: list[Crop], atoms_shape: tuple[int, ...], rng: np.random.Generator
     ) -> None:
         self._count, self._shape, self._rng = atoms_shape[0], atoms_shape[2:], rng
-        self._crops = [crop for crop in crops if crop.detail.any()][:_SEARCHED_CROPS]
+        self._crops = [crop for crop in crops if crop.detail.any()][:SEARCHED_CROPS]
         peaks = find_peaks([loudness(crop, self._shape) for crop in self._crops], self._shape)
         wanted = max(_PIECES, _PIECES_PER_ATOM * self._count)
         which = rng.choice(len(peaks.crop), wanted, p=peaks.loudness / peaks.loudness.sum())

@@ -43,6 +43,7 @@ class Run:
     crops: CropSets
     steps: int
     batch: int
+    longest_step: float
     pool: Pool
 
     def learn(self, path: Path | None, progress: Progress | None) -> Checkpoint:
@@ -125,7 +126,7 @@ class Run:
             places = range(number * self.batch, (number + 1) * self.batch)
             crops = [self.crops.training[place % len(self.crops.training)] for place in places]
             feedback = self._code(state.atoms, crops, _TRAINING_TOL)
-            state = update.step(state, feedback, number, total, self.constraints)
+            state = update.step(state, feedback, number, total, self.longest_step, self.constraints)
             has_code = any(each.usage.any() for each in feedback)
             yield state, _mean_objective(crops, feedback), has_code
 
