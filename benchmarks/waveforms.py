@@ -3,7 +3,11 @@
 alphacsc 0.4.1 cannot learn under NumPy 2.4, so run `beside_alphacsc` with NumPy 2.3.
 """
 
+import subprocess
+import sys
+import tempfile
 import warnings
+from pathlib import Path
 
 import numpy as np
 import scipy.signal
@@ -173,6 +177,54 @@ def beside_alphacsc(data):
         )
 
 
+def eeg_figure(data):
+    """Draws docs/figures/eeg-atoms.png."""
+    from matplotlib.figure import Figure
+
+    recording = with_artefacts(eeg(data), 50)
+    options = {"atoms": EEG_ATOMS, "duration": EEG_SECONDS, "rank1": True, "nonnegative": True}
+    bank = striate.learn_dictionary(recording, **options).dictionary
+    figure = Figure(figsize=(11, 3.4), layout="constrained")
+    columns = figure.subplots(2, EEG_ATOMS, sharey="row").T
+    for (above, below), wave, weights in zip(
+        columns, bank.temporal_factors, bank.spatial_factors, strict=True
+    ):
+        above.plot(np.arange(len(wave)) / recording.rate, wave)
+        above.set_xlabel("seconds")
+        below.bar(np.arange(len(weights)), weights, color="C1")
+        below.set_xlabel("channel, front to back")
+    columns[0, 0].set_ylabel("temporal factor")
+    columns[0, 1].set_ylabel("spatial factor")
+    figure.savefig(Path(__file__).parents[1] / "docs/figures/eeg-atoms.png", dpi=90)
+
+
+CODE_A_MAPPED_FILE = """
+import re, sys, time, numpy as np, striate
+start = time.perf_counter()
+code = striate.encode(np.load(sys.argv[1], mmap_mode="r"), sys.argv[2], nonnegative=True)
+seconds = time.perf_counter() - start
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(f"{seconds:.1f} s, {peak / 1e3:.0f} MB, {code.nnz:,} non-zeros, gap {code.gap:.4f}")
+"""
+
+
+def long_recordings(data, lengths=(2, 8, 80)):
+    """One lead of an ECG, repeated for so many hours, coded from a mapped file in a new process."""
+    recording = striate.read_recording(data / "recordings/mitdb/208", channels=0)
+    fit = striate.learn_dictionary(recording, atoms=3, duration=0.6, nonnegative=True, steps=30)
+    with tempfile.TemporaryDirectory() as scratch:
+        signal, atoms = Path(scratch, "signal.npy"), Path(scratch, "atoms.npz")
+        fit.dictionary.save(atoms)
+        for hours in lengths:
+            samples = round(hours * 3600 * recording.rate)
+            np.save(signal, np.resize(recording.values.astype(np.float32), (1, samples)))
+            print(f"{hours} hours, {samples:,} samples: ", end="", flush=True)
+            subprocess.run([sys.executable, "-c", CODE_A_MAPPED_FILE, signal, atoms], check=True)
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="alphacsc")
-    run_parts(__doc__, [eeg_with_artefacts, ecg_across_seeds, beside_alphacsc])
+    run_parts(
+        __doc__,
+        [eeg_with_artefacts, eeg_figure, ecg_across_seeds, beside_alphacsc, long_recordings],
+    )

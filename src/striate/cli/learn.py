@@ -12,7 +12,7 @@ import typer
 from striate.cli import options
 from striate.cli.console import Skipped, progress_bar, report, say
 from striate.errors import InputError
-from striate.runtime.defaults import LEARNING_BATCH
+from striate.runtime.defaults import LEARNING_BATCH, WAVEFORM_RESTARTS
 
 if TYPE_CHECKING:
     from striate.model.dictionary import Dictionary
@@ -61,7 +61,7 @@ def learn(
     ] = None,
     restarts: Annotated[
         int | None,
-        typer.Option(help="Further starts to try, from pieces. [default: 3 for 1-D --atoms]"),
+        typer.Option(help="Further starts to try, from pieces. [default: 3 for new 1-D atoms]"),
     ] = None,
     keep_artefacts: Annotated[
         bool, typer.Option("--keep-artefacts", help="Set no loud stretch of a recording aside.")
@@ -99,6 +99,8 @@ def learn(
     dictionary = None
     if random:
         dictionary = _random_start(random, channels, preprocessing, seed)
+        if restarts is None and len(dictionary.atom_shape) == 1:
+            restarts = WAVEFORM_RESTARTS
     elif atoms is None:
         dictionary = options.load_dictionary(start or default_start(), preprocessing)
     if dictionary and penalty is not None:

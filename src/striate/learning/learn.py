@@ -20,7 +20,7 @@ from striate.learning.checkpoint import Evaluation
 from striate.learning.constraints import Constraints
 from striate.learning.pieces import SEARCHED_CROPS, Pieces
 from striate.learning.reading import CropSets, draw_crops, read_signals
-from striate.learning.run import Run
+from striate.learning.run import Plan, Run
 from striate.learning.sources import LearningSignals, learning_sources, peek
 from striate.learning.starts import Size, default_start, outline
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
@@ -29,9 +29,6 @@ from striate.model.preprocessing import Preprocessing
 from striate.recordings.recording import Recording
 from striate.runtime.defaults import (
     LEARNING_BATCH,
-    LEARNING_STEPS,
-    WAVEFORM_RESTARTS,
-    WAVEFORM_STEPS,
 )
 from striate.runtime.pool import Pool
 from striate.runtime.progress import Progress
@@ -110,8 +107,8 @@ def learn_dictionary(
         preprocessing: In place of the start's, as in `Dictionary`, or "none". With `atoms` it is
             a high-pass, which for a recording halves waves of twice an atom's length.
         penalty: Absolute. By default it is that of `start`; if that has none, it is relative to
-            each signal's scale: 0.05 of an image's white, or one standard deviation of a recording.
-            For 1-D `atoms` it is found from the data, and is relative too.
+            each signal's scale: 0.05 of an image's white, or for 1-D atoms what the signals'
+            ordinary correlation with their own pieces seldom reaches.
         scale: The scale of every signal, as in `encode`. By default each has its own.
         steps: The budget. By default 100 for 1-D `atoms`, and otherwise 250.
         batch: The random crops that each step codes.
@@ -145,14 +142,11 @@ def learn_dictionary(
     dictionary = _first_dictionary(start, first, atoms, size, duration, preprocessing, penalty)
     constraints = Constraints.checked(dictionary, support, zero_mean, rank1)
     is_recording = len(dictionary.atom_shape) == 1
-    is_of_waveforms = is_recording and atoms is not None
-    if restarts is None:
-        restarts = WAVEFORM_RESTARTS if is_of_waveforms else 0
-    if steps is None:
-        steps = WAVEFORM_STEPS if is_of_waveforms else LEARNING_STEPS
-    steps, batch = whole_number(steps, "steps", minimum=0), whole_number(batch, "batch")
-    starts_from_pieces = whole_number(restarts, "restarts", minimum=0) + bool(atoms)
-    wanted_crops = max(steps * batch, SEARCHED_CROPS if starts_from_pieces else 0)
+    finds_penalty = is_recording and dictionary.penalty is None
+    dictionary = dictionary.with_default_penalty()
+    plan = Plan.checked(steps, batch, restarts, from_waveforms=is_recording and atoms is not None)
+    starts_from_pieces = plan.restarts + (atoms is not None)
+    needs_pieces = finds_penalty or starts_from_pieces > 0
 
     with Pool(workers, client, processes=device is None, warm_up=load_kernels) as pool:
         read = partial(
@@ -164,16 +158,17 @@ def learn_dictionary(
             on_bad_signal=on_bad_signal,
         )
         held_out = None if validation is None else read(as_sources(validation))
-        crops = draw_crops(read(sources), held_out, dictionary, wanted_crops, rng)
+        wanted = max(plan.steps * plan.batch, SEARCHED_CROPS if needs_pieces else 0)
+        crops = draw_crops(read(sources), held_out, dictionary, wanted, rng)
         artefacts: list[Artefact] = []
         if is_recording and not keep_artefacts:
             crops, artefacts = _without_artefacts(crops, dictionary, validation is not None)
 
         given = dictionary.to_canonical(dictionary.atoms)
-        starts = [] if atoms else [given]
-        if starts_from_pieces:
+        starts = [given] if atoms is None else []
+        if needs_pieces:
             pieces = Pieces(crops.training, given.shape, rng)
-            if is_of_waveforms and penalty is None:
+            if finds_penalty:
                 found = pieces.suggest_penalty()
                 dictionary = dictionary.replace(penalty=found, relative_penalty=True)
             choose = partial(pieces.choose, settings.require_penalty(dictionary), nonnegative)
@@ -184,15 +179,11 @@ def learn_dictionary(
             settings=settings,
             constraints=constraints,
             crops=crops,
-            steps=steps,
-            batch=batch,
-            longest_step=update.LONGEST_STEP_FROM_PIECES
-            if is_of_waveforms
-            else update.LONGEST_STEP,
+            plan=plan,
             pool=pool,
         )
         finished = run.learn(None if checkpoint is None else Path(checkpoint), progress)
-    learned = _with_atoms(dictionary, finished.state.atoms, has_changed=bool(steps))
+    learned = _with_atoms(dictionary, finished.state.atoms, has_changed=plan.steps > 0)
     return Fit(learned, finished.history, artefacts)
 
 
@@ -205,7 +196,7 @@ def _first_dictionary(
     preprocessing: Preprocessing | str | None,
     penalty: float | None,
 ) -> Dictionary:
-    """The start, or blank atoms that fit the `first` signal, with the penalty to learn at."""
+    """The start, or blank atoms that fit the `first` signal, with what the user overrules."""
     if atoms is not None and start is None:
         dictionary = outline(first, atoms, size, duration)
     elif atoms is None and size is None and duration is None:
@@ -214,9 +205,7 @@ def _first_dictionary(
         raise InputError("give either a start, or the number of atoms with their duration or size")
     if preprocessing is not None:
         dictionary = dictionary.replace(preprocessing=preprocessing)
-    if penalty is None:
-        return dictionary.with_default_penalty()
-    return dictionary.replace(penalty=penalty)
+    return dictionary if penalty is None else dictionary.replace(penalty=penalty)
 
 
 def _without_artefacts(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,11 @@ from striate.learning.constraints import Constraints
 from striate.learning.crops import Crop
 from striate.learning.feedback import Feedback, code_crops
 from striate.learning.reading import CropSets
+from striate.runtime.defaults import LEARNING_STEPS, WAVEFORM_RESTARTS, WAVEFORM_STEPS
 from striate.runtime.pool import Pool
 from striate.runtime.progress import Progress
 from striate.storage.fingerprint import fingerprint
+from striate.validation import whole_number
 
 # Rough codes give as good a gradient in far less time; judging atoms needs better ones.
 _TRAINING_TOL = 0.4
@@ -30,6 +33,34 @@ _EVALUATIONS = 6  # of a short run; a checkpoint is written at each
 _MAX_STEPS_PER_EVALUATION = 200
 _TRIAL_SHARE = 0.15  # of the run's steps, which each of several starts gets
 _TRIAL_CROPS = 16  # on which they are compared
+# For atoms of norm 1. Pieces of a recording are near their goal, and long steps would lose them.
+_LONGEST_STEP = 0.25
+_LONGEST_STEP_FROM_WAVEFORMS = 0.1
+
+
+class Plan(NamedTuple):
+    """How much work a run does."""
+
+    steps: int
+    batch: int
+    restarts: int
+    longest_step: float
+
+    @classmethod
+    def checked(
+        cls, steps: int | None, batch: int, restarts: int | None, from_waveforms: bool
+    ) -> "Plan":
+        """From a user's arguments. The defaults differ if all starts are pieces of a recording."""
+        if steps is None:
+            steps = WAVEFORM_STEPS if from_waveforms else LEARNING_STEPS
+        if restarts is None:
+            restarts = WAVEFORM_RESTARTS if from_waveforms else 0
+        return cls(
+            steps=whole_number(steps, "steps", minimum=0),
+            batch=whole_number(batch, "batch"),
+            restarts=whole_number(restarts, "restarts", minimum=0),
+            longest_step=_LONGEST_STEP_FROM_WAVEFORMS if from_waveforms else _LONGEST_STEP,
+        )
 
 
 @dataclass(frozen=True)
@@ -41,14 +72,12 @@ class Run:
     settings: Settings
     constraints: Constraints
     crops: CropSets
-    steps: int
-    batch: int
-    longest_step: float
+    plan: Plan
     pool: Pool
 
     def learn(self, path: Path | None, progress: Progress | None) -> Checkpoint:
         """Take all steps that the checkpoint at `path`, if any, has not taken."""
-        trial_steps = math.ceil(_TRIAL_SHARE * self.steps) if len(self.starts) > 1 else 0
+        trial_steps = math.ceil(_TRIAL_SHARE * self.plan.steps) if len(self.starts) > 1 else 0
         all_trial_steps = trial_steps * len(self.starts)
         identity = self._fingerprint() if path else None
         begun = self._resume(path, identity) if path and path.exists() else None
@@ -56,7 +85,7 @@ class Run:
 
         def tick() -> None:
             if progress:
-                progress(next(done), all_trial_steps + self.steps)
+                progress(next(done), all_trial_steps + self.plan.steps)
 
         if not begun:
             start, state = self._best_start(trial_steps, tick)
@@ -65,7 +94,7 @@ class Run:
 
     def _fingerprint(self) -> str:
         starts = [start.atoms for start in self.starts]
-        fixed = self.penalty, self.settings, self.constraints, self.steps, self.batch
+        fixed = self.penalty, self.settings, self.constraints, self.plan
         return fingerprint(starts, fixed, self.crops)
 
     def _resume(self, path: Path, identity: str | None) -> Checkpoint:
@@ -101,16 +130,16 @@ class Run:
         """Take the remaining steps, writing a checkpoint at each evaluation."""
         state, history, identity = begun
         first = history[-1].step
-        interval = min(math.ceil(self.steps / _EVALUATIONS), _MAX_STEPS_PER_EVALUATION)
+        interval = min(math.ceil(self.plan.steps / _EVALUATIONS), _MAX_STEPS_PER_EVALUATION)
         objectives, anything_coded = [], False
-        steps = self._descend(state, first, self.steps)
+        steps = self._descend(state, first, self.plan.steps)
         for done, (state, objective, has_code) in enumerate(steps, first + 1):
             objectives.append(objective)
             anything_coded = anything_coded or has_code
-            if done == self.steps and not anything_coded:
+            if done == self.plan.steps and not anything_coded:
                 message = "every code was empty, so nothing was learned; lower the penalty"
                 warnings.warn(message, EmptyCodeWarning, stacklevel=4)
-            if done % interval == 0 or done == self.steps:
+            if done % interval == 0 or done == self.plan.steps:
                 history = [*history, self._evaluate(done, objectives, state.atoms)]
                 objectives.clear()
                 if path:
@@ -123,10 +152,12 @@ class Run:
     ) -> Iterator[tuple[update.State, float, bool]]:
         """After each step: the state, the batch's objective, and whether anything was coded."""
         for number in range(first, total):
-            places = range(number * self.batch, (number + 1) * self.batch)
+            places = range(number * self.plan.batch, (number + 1) * self.plan.batch)
             crops = [self.crops.training[place % len(self.crops.training)] for place in places]
             feedback = self._code(state.atoms, crops, _TRAINING_TOL)
-            state = update.step(state, feedback, number, total, self.longest_step, self.constraints)
+            state = update.step(
+                state, feedback, number, total, self.plan.longest_step, self.constraints
+            )
             has_code = any(each.usage.any() for each in feedback)
             yield state, _mean_objective(crops, feedback), has_code
 

@@ -13,9 +13,6 @@ import numpy as np
 from striate.learning.constraints import Constraints
 from striate.learning.feedback import Feedback, margins
 
-# For atoms of norm 1. Pieces of a recording are near their goal, and long steps would lose them.
-LONGEST_STEP = 0.25
-LONGEST_STEP_FROM_PIECES = 0.1
 _REACH = 3.0  # the first steps have length _REACH / sqrt(steps)
 _VELOCITY_DECAY = 0.8
 _VARIANCE_DECAY = 0.98
