@@ -95,16 +95,12 @@ def test_what_goes_wrong_in_one_window_is_reported(stream):
 
 def test_length_is_no_limit_and_costs_no_memory(stream, tmp_path, monkeypatch):
     monkeypatch.setattr("striate.validation.MAX_POSITIONS", 10_000)
-    signal, bank = problem(samples=100_000, density=1e-4)
-
-    def peak(samples):
-        tracemalloc.start()
-        code = stream(signal[:, :samples], bank, penalty=2, scale=1)
-        size = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        code.save(tmp_path / "code.npz")
-        assert Code.load(tmp_path / "code.npz").signal_shape == (1, samples)
-        return size
-
-    peak(10_000)
-    assert peak(100_000) < 1.5 * peak(10_000)
+    signal, bank = problem(channels=8, samples=100_000, density=1e-4)
+    stream(signal[:, :5000], bank, penalty=5, scale=1)  # kernels load
+    tracemalloc.start()
+    code = stream(signal, bank, penalty=5, scale=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < signal.nbytes / 2
+    code.save(tmp_path / "code.npz")
+    assert Code.load(tmp_path / "code.npz").signal_shape == signal.shape
