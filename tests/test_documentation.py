@@ -19,7 +19,17 @@ PACKAGES = [
     "striate.restoration",
 ]
 # What a code keeps in order to decode and prune itself. Users reach it through methods alone.
-INTERNAL_FIELDS = {"striate.Code": {"lowpass", "contrast", "misfit", "restored_misfit"}}
+INTERNAL_FIELDS = {
+    "striate.Code": {
+        "lowpass",
+        "contrast",
+        "misfit",
+        "restored_misfit",
+        "residual",
+        "background_map",
+        "roughness",
+    }
+}
 
 
 def is_ours(value):

@@ -84,6 +84,26 @@ def test_a_second_version_restorer_and_a_calibration_open_with_their_old_results
     np.testing.assert_allclose(corrected.std, 2 * restored.std)
 
 
+def test_a_third_version_code_opens_with_its_whole_problem():
+    code = Code.load(FIXTURES / "code-3.npz")
+    assert (code.ridge, code.groups.tolist(), code.channel_axis) == (0.01, [0, 0, 1, 1], -1)
+    assert (code.huber, code.background, code.operator.step) == (0.2, 2.0, (1, 2))
+    assert code.sample_weights[0, 0, 0].tolist() == [1, 2, 3, 4, 5]
+    assert code.converged
+    figures = code.objective, code.prune(0.1).objective, code.reconstruct().std()
+    np.testing.assert_allclose(figures, [1.741929, 1.759444, 0.308024], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"channel_axis": 0}, {"signal_shape": [6, 4, 2]}, {"operator": {"step": [1, 1]}}]
+)
+def test_a_sealed_code_of_an_impossible_problem_never_reaches_a_kernel(tmp_path, changes):
+    with open_archive(FIXTURES / "code-3.npz", "code", 3) as (fields, arrays):
+        save_archive(tmp_path / "code.npz", "code", 3, fields | changes, arrays)
+    with pytest.raises(InputError, match=r"code\.npz.*damaged"):
+        Code.load(tmp_path / "code.npz")
+
+
 def test_a_code_holds_its_whole_dictionary():
     code, bank = Code.load(FIXTURES / "code-1.npz"), Dictionary.load(FIXTURES / "dictionary-1.npz")
     assert code.dictionary.fingerprint == bank.fingerprint

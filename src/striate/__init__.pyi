@@ -26,6 +26,7 @@ from .model.preprocessing import ContrastNormalisation as ContrastNormalisation
 from .model.preprocessing import Decomposition as Decomposition
 from .model.preprocessing import HighPass as HighPass
 from .objective.stopping import Certificate as Certificate
+from .operators.blur import Blur as Blur
 from .recordings.read import read_recording as read_recording
 from .recordings.recording import Recording as Recording
 from .restoration import calibrate as calibrate

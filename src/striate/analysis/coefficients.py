@@ -100,7 +100,9 @@ def penalty_path(
     scale = options.pop("scale", None)
     threads = count_cores(options.pop("threads", None))
     callback = options.pop("callback", None)
-    prepared = prepare(signal, as_dictionary(dictionary), mask, scale)
+    sample_weights = options.pop("sample_weights", None)
+    bank = as_dictionary(dictionary)
+    prepared = prepare(signal, bank, mask, scale, Settings(**options), sample_weights)
     code = None
     for penalty in sorted(penalties, reverse=True):
         settings = Settings(penalty=penalty, **options)

@@ -5,7 +5,7 @@ import scipy
 from numpy.typing import ArrayLike
 
 from striate.errors import InputError
-from striate.model.code import Code
+from striate.model.code import Code, pooled_over_channels
 from striate.model.gabor import HALF_WIDTH_PER_SIGMA
 from striate.model.orientation import doubled_mean, stripe_angles
 from striate.validation import as_float, real_array, require_finite, whole_number
@@ -75,6 +75,7 @@ def patch_bandwidth(
     labels = code.dictionary.bandwidth_deg
     if bandwidths_deg is not None:
         labels = np.asarray(bandwidths_deg, float)
+    code = pooled_over_channels(code)
     if labels is None or labels.shape != code.dense_shape[:1] or len(code.dense_shape) != 3:
         raise InputError(
             "this needs the code of an image, and one bandwidth for each atom; "

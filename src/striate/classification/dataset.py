@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch.utils.data import Dataset
 
 from striate.errors import InputError
-from striate.model.code import Code
+from striate.model.code import Code, geometry_of
 from striate.storage.atomic import PathLike
 from striate.validation import one_of
 
@@ -107,6 +107,8 @@ class CodeDataset(Dataset[Any]):
             index_type = np.int32 if math.prod(code.dense_shape) < 2**31 else np.int64
             index = torch.from_numpy(code.index.astype(index_type))
             return _Item(code.dense_shape, torch.from_numpy(code.values.astype(np.float32)), index)
-        detail = code.dictionary.to_canonical(code.reconstruct(preprocessed=True))
-        channels_first = detail.reshape(-1, *code.dense_shape[1:]).astype(np.float32)
+        geometry = geometry_of(code)
+        detail = geometry.axes.to_canonical(code.reconstruct(preprocessed=True))
+        sides = geometry.axes.without_channels(code.scene_shape)
+        channels_first = detail.reshape(-1, *sides).astype(np.float32)
         return _Item(channels_first.shape, torch.from_numpy(channels_first))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from striate.cli import options
+from striate.cli import options, problem
 from striate.cli.console import progress_bar
 from striate.cli.folders import report_folder
 from striate.errors import InputError
@@ -40,7 +40,8 @@ Mask = Annotated[
     Path | None, typer.Option(help="An image that is white where the input is known, or .npy.")
 ]
 Maps = Annotated[
-    bool, typer.Option(help="Store the low-pass and contrast maps, which decoding needs.")
+    bool,
+    typer.Option(help="Store the low-pass, contrast and background maps, which decoding needs."),
 ]
 MaxIter = Annotated[int, typer.Option(help="The budget of iterations for each picture.")]
 
@@ -57,6 +58,17 @@ def encode(
     boundary: options.Edges = options.Boundary.zero,
     mask: Mask = None,
     nonnegative: options.Nonnegative = False,
+    target_error: problem.TargetError = None,
+    target_nonzeros: problem.TargetNonzeros = None,
+    ridge: problem.Ridge = 0.0,
+    groups: problem.Groups = None,
+    channel_axis: problem.ChannelAxis = None,
+    sample_weights: problem.SampleWeights = None,
+    huber: problem.Huber = None,
+    psf: problem.Psf = None,
+    step: problem.Step = 1,
+    cropped: problem.Cropped = True,
+    background: problem.Background = None,
     maps: Maps = True,
     solver: Solver = Solver.auto,
     max_iter: MaxIter = MAX_ITER,
@@ -91,6 +103,14 @@ def encode(
             tol=tol,
             boundary=boundary.value,
             nonnegative=nonnegative,
+            target_error=target_error,
+            target_nonzeros=target_nonzeros,
+            ridge=ridge,
+            **problem.grouping(groups, channel_axis),
+            sample_weights=problem.read_values(sample_weights) if sample_weights else None,
+            huber=huber,
+            operator=problem.read_blur(psf, step, cropped and boundary is options.Boundary.zero),
+            background=background,
             solver=solver.value,
             max_iter=max_iter,
             device=device,

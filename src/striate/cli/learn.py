@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from striate.cli import options
+from striate.cli import options, problem
 from striate.cli.console import Skipped, progress_bar, report, say
 from striate.errors import InputError
 from striate.runtime.defaults import LEARNING_BATCH, WAVEFORM_RESTARTS
@@ -82,6 +82,17 @@ def learn(
     seed: options.Seed = 0,
     boundary: options.Edges = options.Boundary.zero,
     nonnegative: options.Nonnegative = False,
+    target_error: problem.TargetError = None,
+    target_nonzeros: problem.TargetNonzeros = None,
+    ridge: problem.Ridge = 0.0,
+    groups: problem.Groups = None,
+    channel_axis: problem.ChannelAxis = None,
+    sample_weights: problem.SampleWeights = None,
+    huber: problem.Huber = None,
+    psf: problem.Psf = None,
+    step: problem.Step = 1,
+    cropped: problem.Cropped = True,
+    background: problem.Background = None,
     device: options.Device = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -135,6 +146,14 @@ def learn(
             seed=seed,
             boundary=boundary.value,
             nonnegative=nonnegative,
+            target_error=target_error,
+            target_nonzeros=target_nonzeros,
+            ridge=ridge,
+            **problem.grouping(groups, channel_axis),
+            sample_weights=problem.read_values(sample_weights) if sample_weights else None,
+            huber=huber,
+            operator=problem.read_blur(psf, step, cropped and boundary is options.Boundary.zero),
+            background=background,
             checkpoint=checkpoint,
             device=device,
             workers=workers,

@@ -57,11 +57,15 @@ def show(
     report(str(output), {"output": str(output)}, as_json)
 
 
-def _load(path: Path, dictionary: "Dictionary | None", axes: str | None) -> "Loaded":
+def _load(
+    path: Path, dictionary: "Dictionary | None", axes: str | None, channel_axis: int | None = None
+) -> "Loaded":
+    from striate.coding.settings import Settings
     from striate.coding.sources import load_source
     from striate.images.sources import Source
 
-    return load_source(Source(str(path), path, None), dictionary, axes)
+    settings = Settings(channel_axis=channel_axis)
+    return load_source(Source(str(path), path, None), dictionary, axes, settings)
 
 
 def _encode(loaded: "Loaded", penalty: float | None, scale: float | None) -> "Code":
@@ -89,4 +93,4 @@ def _open_with_input(
     if not (source := source or note.find_source(file)):
         return code, None
     dictionary = plane_dictionary(code.dictionary) if note.image else code.dictionary
-    return code, _load(source, dictionary, axes or note.axes)
+    return code, _load(source, dictionary, axes or note.axes, code.channel_axis)

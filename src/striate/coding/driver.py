@@ -1,14 +1,16 @@
 """Pose, solve and assemble: the one way from prepared signals to codes."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby, islice
 
 from numpy.typing import ArrayLike
 
 from striate.coding.assemble import assemble
-from striate.coding.pose import Posed, as_start, as_weights, pose
+from striate.coding.pose import Posed, as_starts, as_weights, pose, require_equal_in_groups
 from striate.coding.prepare import Prepared
 from striate.coding.settings import Settings
+from striate.coding.targets import penalty_guess, solve_to_target
 from striate.model.code import Code
 from striate.objective.data_term import SquaredError
 from striate.objective.problem import Coefficients, Problem
@@ -28,27 +30,54 @@ def encode_prepared(
     callback: Callback | None = None,
 ) -> list[Code]:
     """A code for each signal, as `encode` gives it but without any warning."""
-    posed = [pose_prepared(signal, settings) for signal in signals]
-    starts = [
-        as_start(start, each, signal.dense_shape)
-        for each, signal in zip(posed, signals, strict=True)
-    ]
-    solutions = solve_all([each.problem for each in posed], starts, settings, threads, callback)
+    if settings.has_target:
+        resume = partial(resume_parts, threads=threads, callback=callback)
+        guessed = (pose_parts(signal, settings, penalty_guess(signal)) for signal in signals)
+        found = [solve_to_target(parts, settings, resume, threads) for parts in guessed]
+        posed, solved = [parts for parts, _ in found], [solutions for _, solutions in found]
+    else:
+        posed = [pose_parts(signal, settings) for signal in signals]
+        geometries = [signal.geometry for signal in signals]
+        starts = chain.from_iterable(map(partial(as_starts, start), posed, geometries))
+        problems = [part.problem for parts in posed for part in parts]
+        remaining = iter(solve_all(problems, list(starts), settings, threads, callback))
+        solved = [list(islice(remaining, len(parts))) for parts in posed]
     return [
-        assemble(signal, each, solution, settings.tol, threads)
-        for signal, each, solution in zip(signals, posed, solutions, strict=True)
+        assemble(signal, parts, solutions, settings, threads)
+        for signal, parts, solutions in zip(signals, posed, solved, strict=True)
+    ]
+
+
+def pose_parts(signal: Prepared, settings: Settings, penalty: float | None = None) -> list[Posed]:
+    """A signal's independent problems: one for each layer, unless groups join those.
+
+    The `penalty` is absolute, and by default that of the settings.
+    """
+    weights = as_weights(settings.weights, signal.geometry)
+    channels = [slice(layer, layer + 1) for layer in range(len(weights))]
+    if settings.joins_channels or len(weights) == 1:
+        for of_layer in weights[1:]:
+            if of_layer is not None and weights[0] is not None:
+                require_equal_in_groups(of_layer, weights[0])
+        channels = [slice(None)]
+    samples = signal.detail, signal.mask, signal.sample_weights
+    return [
+        pose(
+            SquaredError(*(None if array is None else array[part] for array in samples)),
+            signal.dictionary.to_canonical(signal.dictionary.atoms),
+            penalty or settings.absolute_penalty(signal),
+            settings,
+            of_layer,
+            signal.background,
+        )
+        for part, of_layer in zip(channels, weights, strict=False)
     ]
 
 
 def pose_prepared(signal: Prepared, settings: Settings) -> Posed:
-    """The problem that these settings set for this signal and its dictionary."""
-    return pose(
-        SquaredError(signal.detail, signal.mask),
-        signal.dictionary.to_canonical(signal.dictionary.atoms),
-        settings.absolute_penalty(signal),
-        settings,
-        as_weights(settings.weights, signal.dense_shape),
-    )
+    """The problem that these settings set for a signal that is of one part."""
+    (posed,) = pose_parts(signal, settings)
+    return posed
 
 
 def solve_all(
@@ -82,5 +111,21 @@ def solve_all(
     return solutions
 
 
+def resume_parts(
+    parts: list[Posed],
+    settings: Settings,
+    earlier: list[Solution] | None,
+    threads: int,
+    callback: Callback | None,
+) -> list[Solution]:
+    """Solve some parts, going on from any `earlier` solutions of theirs at another penalty."""
+    problems = [part.problem for part in parts]
+    empty = [Coefficients.empty(problem.dtype) for problem in problems]
+    starts = [solution.code for solution in earlier] if earlier else empty
+    return solve_all(problems, starts, settings, threads, callback)
+
+
 def _likeness(problem: Problem) -> tuple[object, ...]:
+    if not problem.is_lasso:
+        return (id(problem),)
     return problem.shape, problem.periodic, problem.atoms.shape, problem.atoms.tobytes()

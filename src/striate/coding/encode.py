@@ -1,23 +1,24 @@
 """Convolutional sparse coding of one signal."""
 
 import warnings
-from dataclasses import replace
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from striate.coding.driver import encode_prepared, pose_prepared
+from striate.coding.driver import encode_prepared, pose_parts
 from striate.coding.prepare import prepare
 from striate.coding.settings import Settings
 from striate.coding.streaming.encode import can_stream, encode_streamed
 from striate.coding.streaming.stretches import read_whole
+from striate.coding.targets import largest_penalty, penalty_guess
 from striate.errors import ConvergenceWarning, EmptyCodeWarning
 from striate.model.code import Code
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
+from striate.operators.blur import Blur
 from striate.recordings.read import is_raw, read_recording
 from striate.recordings.recording import Recording
 from striate.runtime.defaults import MAX_ITER, TOL
-from striate.runtime.threads import Team, count_cores
+from striate.runtime.threads import count_cores
+from striate.solvers.background_fit import with_exact_background
 from striate.solvers.loop import Callback
 
 
@@ -26,12 +27,21 @@ def encode(
     dictionary: DictionaryLike,
     *,
     penalty: float | None = None,
+    target_error: float | None = None,
+    target_nonzeros: int | None = None,
     scale: float | None = None,
     tol: float = TOL,
     boundary: str = "zero",
     mask: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     nonnegative: bool = False,
+    ridge: float = 0.0,
+    groups: ArrayLike | str | None = None,
+    channel_axis: int | None = None,
+    sample_weights: ArrayLike | None = None,
+    huber: float | None = None,
+    operator: Blur | None = None,
+    background: float | None = None,
     start: Code | ArrayLike | None = None,
     solver: str = "auto",
     max_iter: int = MAX_ITER,
@@ -42,15 +52,24 @@ def encode(
     """Minimise `|mask (s - sum_k atom_k * map_k)|^2 / 2 + penalty * sum(weights * |map|)`.
 
     `s` is the signal after the dictionary's own preprocessing. A coefficient puts the atom's
-    element `size // 2` on its own position.
+    element `size // 2` on its own position. With every option, and `D x` for the sum of the atoms'
+    convolutions, the objective is
+
+        sum w h(s - A (D x + b)) + penalty sum weights |x_group|
+            + ridge |x|^2 / 2 + background |grad b|^2 / 2
 
     Args:
-        signal: Has exactly the axes of one atom. `uint8` and `uint16` are divided by 255 and
-            65535; all other types are plain numbers. It may be a `Recording` or an MNE `Raw`.
-            A long 1-D signal is read and coded a window at a time, whatever its length.
+        signal: Has exactly the axes of one atom, and any `channel_axis`. `uint8` and `uint16` are
+            divided by 255 and 65535; all other types are plain numbers. It may be a `Recording` or
+            an MNE `Raw`. A long 1-D signal is read and coded a window at a time, whatever its
+            length, if its problem is the first one above.
         dictionary: A `Dictionary`, a preset's name or a file.
         penalty: Absolute. The code is zero from `max_penalty` upward. By default it is the
             dictionary's, times the signal's scale if that penalty is relative.
+        target_error: In place of a penalty: the root mean square of the error over the known
+            samples, such as the noise's standard deviation. It is that of `sqrt(2 w h)`, and is
+            met from below, within 1%. `code.penalty` reports the penalty that does so.
+        target_nonzeros: In place of a penalty: the most non-zeros. The code has within 2% of them.
         scale: In the signal's stored values, such as 4095 for a 12-bit image. It matters only to
             a relative penalty. By default it is found from the signal; `code.scale` reports it.
         tol: The bound on `code.gap`, which bounds the objective's relative excess over the optimum.
@@ -58,8 +77,23 @@ def encode(
         mask: True where the signal is known; of its shape, with or without the channels.
         weights: Positive: a number, `(K,)`, or `(K, *shape)` in which any axis may be 1.
         nonnegative: Forbid negative coefficients.
+        ridge: Makes it the elastic net, which shares a feature among alike atoms.
+        groups: Coefficients that are zero or not together, and are charged by their Euclidean
+            norm. `(K,)` labels join the atoms of one label at one position; "pairs" joins each even
+            atom to the next, as `log_gabor` orders its phases; "channels" joins an atom's
+            coefficients along `channel_axis`. `weights` must be equal within a group.
+        channel_axis: The signal's axis of channels, if the atoms lack it. Each channel then has
+            coefficients of its own, and the maps are `(K, *signal.shape)`.
+        sample_weights: `w`, such as 1 / variance: zero or more, in the shape of `mask` or with axes
+            of length 1. They are plain numbers, and `mask` zeroes them.
+        huber: For impulses and artefacts: `h(e)` is `e^2 / 2` up to this error, and
+            `huber |e| - huber^2 / 2` beyond. A high-pass then resists outliers too.
+        operator: `A`, a `Blur`. The code then describes the scene. A dictionary's high-pass becomes
+            a background, whose weight falls with any penalty below the dictionary's.
+        background: Solve for a smooth background `b` too, in place of any preprocessing. A larger
+            weight makes it smoother, over about `sqrt(background)` samples; True stands for 5.
         start: A code, or dense maps `(K, *shape)`, to start from. One that would not help is
-            ignored.
+            ignored, as is any under a target.
         solver: "working-set", the paper's "admm", or "auto": the first, unless long atoms make the
             second cheaper.
         max_iter: The budget of steps.
@@ -76,10 +110,18 @@ def encode(
     """
     settings = Settings(
         penalty=penalty,
+        target_error=target_error,
+        target_nonzeros=target_nonzeros,
         tol=tol,
         boundary=boundary,
         weights=weights,
         nonnegative=nonnegative,
+        ridge=ridge,
+        groups=groups,
+        channel_axis=channel_axis,
+        huber=huber,
+        operator=operator,
+        background=background,
         solver=solver,
         max_iter=max_iter,
         device=device,
@@ -87,12 +129,12 @@ def encode(
     dictionary, threads = as_dictionary(dictionary), count_cores(threads)
     if is_raw(signal):
         signal = read_recording(signal)
-    if start is None and can_stream(signal, dictionary, settings):
+    if start is None and sample_weights is None and can_stream(signal, dictionary, settings):
         code = encode_streamed(signal, dictionary, settings, mask, scale, threads, callback)
         return warn_if_doubtful(code)
     if isinstance(signal, Recording):
-        signal, mask = read_whole(signal, dictionary, mask)
-    prepared = prepare(signal, dictionary, mask, scale)
+        signal, mask, settings = read_whole(signal, dictionary, mask, settings)
+    prepared = prepare(signal, dictionary, mask, scale, settings, sample_weights)
     (code,) = encode_prepared([prepared], settings, threads, start, callback)
     return warn_if_doubtful(code)
 
@@ -105,30 +147,44 @@ def max_penalty(
     mask: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     nonnegative: bool = False,
+    ridge: float = 0.0,
+    groups: ArrayLike | str | None = None,
+    channel_axis: int | None = None,
+    sample_weights: ArrayLike | None = None,
+    huber: float | None = None,
+    operator: Blur | None = None,
+    background: float | None = None,
     threads: int | None = None,
 ) -> float:
     """The smallest penalty at which `encode`, with the same arguments, gives the zero code.
 
     Args:
-        signal: Has exactly the axes of one atom.
+        signal: As in `encode`.
         dictionary: A `Dictionary`, a preset's name or a file.
-        boundary: As in `encode`.
-        mask: As in `encode`.
-        weights: As in `encode`.
-        nonnegative: As in `encode`.
+        boundary, mask, weights, nonnegative, groups, channel_axis: As in `encode`.
+        sample_weights, huber, operator, background: As in `encode`.
+        ridge: It makes no difference.
         threads: By default, every core.
 
     Returns:
         An absolute penalty, or 0 if no coefficient could lower the error.
     """
-    settings = Settings(tol=1e-15, boundary=boundary, weights=weights, nonnegative=nonnegative)
-    prepared = prepare(signal, as_dictionary(dictionary), mask)
-    # Scores are in units of some penalty. One of about the answer's size keeps them in range.
-    unit = float(np.abs(prepared.detail).max()) * float(np.abs(prepared.dictionary.atoms).max())
-    posed = pose_prepared(prepared, replace(settings, penalty=unit or 1.0))
-    with Team(count_cores(threads)) as team:
-        operator = posed.problem.operator(team)
-        return posed.penalty * posed.problem.largest_score(operator, posed.problem.data.signal)
+    settings = Settings(
+        tol=1e-15,
+        boundary=boundary,
+        weights=weights,
+        nonnegative=nonnegative,
+        ridge=ridge,
+        groups=groups,
+        channel_axis=channel_axis,
+        huber=huber,
+        operator=operator,
+        background=background,
+    )
+    prepared = prepare(signal, as_dictionary(dictionary), mask, None, settings, sample_weights)
+    parts = pose_parts(prepared, settings, penalty_guess(prepared))
+    exact = [part._replace(problem=with_exact_background(part.problem)) for part in parts]
+    return largest_penalty(exact, count_cores(threads))
 
 
 def warn_if_doubtful(code: Code) -> Code:

@@ -72,6 +72,7 @@ def encode_files(
     dictionary: DictionaryLike | None = None,
     *,
     mask: ArrayLike | None = None,
+    sample_weights: ArrayLike | None = None,
     scale: float | None = None,
     axes: str | None = None,
     keep_maps: bool = True,
@@ -89,10 +90,11 @@ def encode_files(
         output: The folder for the codes and `summary.csv`.
         dictionary: By default "natural" or "natural-colour", by each image's colour.
         mask: True where every input is known. That of a stack may leave out its other axes.
+        sample_weights: For every input, in the shape that `mask` would have.
         scale: In the inputs' stored values. By default it is a file's declared depth, or else the
             scale that the first run finds, and records, for the files of its folder and kind.
         axes: Letters such as "ZYX", in place of those that the files name.
-        keep_maps: Whether to store the low-pass and contrast maps, which decoding needs.
+        keep_maps: Whether to store any low-pass, contrast and background, which decoding needs.
         workers: The cores to use; by default, all.
         client: A Dask client, or a scheduler's address, to run on instead.
         progress: Called with the work done and its total.
@@ -104,7 +106,7 @@ def encode_files(
     settings, folder = Settings(**options), Path(output)
     if dictionary is not None:
         dictionary = as_dictionary(dictionary)
-        settings.require_penalty(dictionary)
+        settings.check(dictionary)
     if settings.device and client is None:
         torch_device(settings.device)
     if settings.weights is not None:
@@ -113,6 +115,9 @@ def encode_files(
         dictionary=dictionary,
         settings=settings,
         mask=None if mask is None else mask_array(mask),
+        sample_weights=(
+            None if sample_weights is None else real_array(sample_weights, "sample_weights")
+        ),
         scale=None if scale is None else positive_number(scale, "scale"),
         axes=axes,
         keep_maps=bool(keep_maps),
@@ -138,12 +143,14 @@ class _Recipe:
     dictionary: Dictionary | None
     settings: Settings
     mask: np.ndarray | None
+    sample_weights: np.ndarray | None
     scale: float | None
     axes: str | None
     keep_maps: bool
 
     def load(self, task: Task) -> Loaded:
-        return load_source(Source(task.name, task.source, self.mask), self.dictionary, self.axes)
+        source = Source(task.name, task.source, self.mask, self.sample_weights)
+        return load_source(source, self.dictionary, self.axes, self.settings)
 
     def fingerprint(self) -> str:
         defaults = () if self.dictionary else (DEFAULT_GREY, DEFAULT_COLOUR)
@@ -177,7 +184,7 @@ class _Coder:
             kind = None if self.recipe.scale else kind_of(loaded)
             empty_planes = sum(plane.nnz == 0 and plane.misfit.energy > 0 for plane in planes)
             scale_doubt = ""
-            if kind and code.scale and self.recipe.settings.follows_scale(loaded.dictionary):
+            if kind and code.scale and self.recipe.settings.follows_scale(code.dictionary):
                 scale_doubt = describe_scale_doubt(loaded, code.scale, has_empty=empty_planes > 0)
             note = Note(
                 **asdict(origins[task]),

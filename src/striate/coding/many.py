@@ -9,7 +9,14 @@ from striate.coding.encode import load_kernels, warn_if_doubtful
 from striate.coding.settings import Settings
 from striate.coding.sources import load_source
 from striate.coding.stacks import DEVICE_BATCH, encode_planes, join_planes
-from striate.images.sources import Masks, Signals, Source, as_sources
+from striate.images.sources import (
+    Masks,
+    SampleWeights,
+    Signals,
+    Source,
+    as_sources,
+    with_sample_weights,
+)
 from striate.model.code import Code
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.runtime.devices import torch_device
@@ -21,6 +28,7 @@ def encode_many(
     dictionary: DictionaryLike,
     *,
     masks: Masks = None,
+    sample_weights: SampleWeights = None,
     scale: float | None = None,
     workers: int | None = None,
     client: Any = None,
@@ -32,18 +40,22 @@ def encode_many(
         signals: An iterable of arrays or files, or a folder.
         dictionary: A `Dictionary`, a preset's name or a file.
         masks: One mask, or None, for each signal.
+        sample_weights: One array for all signals, or a sequence with one, or None, for each.
         scale: One scale for all, in their stored values. By default each has its own.
         workers: The cores to use; by default, all.
         client: A Dask client, or a scheduler's address, to run on instead.
-        options: `penalty`, `tol`, `boundary`, `weights`, `nonnegative`, `solver`, `max_iter` and
-            `device`, as in `encode`.
+        options: Those of `encode`, but for `start`, `threads` and `callback`. With `channel_axis`,
+            an image's file keeps its colours or channels, as its last axis.
 
     Returns:
         One code for each signal, in order. That of a file with a stack has the planes as its
         depth, and atoms of depth 1.
     """
     dictionary, settings = as_dictionary(dictionary), Settings(**options)
-    settings.require_penalty(dictionary)
+    settings.check(dictionary)
+    signal_axes = dictionary.atoms.ndim - 1 + settings.keeps_channels
+    sources = with_sample_weights(as_sources(signals, masks), sample_weights, signal_axes)
+    applied = settings.preprocessed_by(dictionary)
     if settings.device and client is None:
         torch_device(settings.device)
     work = partial(_encode_chunk, dictionary, settings, scale)
@@ -51,9 +63,9 @@ def encode_many(
 
     def stream() -> Iterator[Code]:
         with coding_pool(settings, workers, client) as pool:
-            for code in pool.map(work, as_sources(signals, masks), chunk):
+            for code in pool.map(work, sources, chunk):
                 if code.dictionary.atoms.shape == dictionary.atoms.shape:
-                    code = replace(code, dictionary=dictionary)  # not a worker's copy of it
+                    code = replace(code, dictionary=applied)  # not a worker's copy of it
                 yield warn_if_doubtful(code)
 
     return stream()
@@ -71,6 +83,6 @@ def _encode_chunk(
     sources: list[Source],
     threads: int,
 ) -> list[Code]:
-    inputs = [load_source(source, dictionary) for source in sources]
+    inputs = [load_source(source, dictionary, settings=settings) for source in sources]
     coded = encode_planes(inputs, [scale] * len(inputs), settings, threads)
     return [join_planes(planes) for planes in coded]

@@ -14,7 +14,7 @@ from striate.images.image import ImageData
 from striate.images.metadata import Metadata, from_json, to_json
 from striate.images.signals import Arrangement
 from striate.images.writing import holds_any_array, write_array, write_image
-from striate.model.code import Code
+from striate.model.code import Code, geometry_of
 from striate.storage.fingerprint import hash_file
 from striate.storage.receipts import Origin
 
@@ -118,17 +118,33 @@ def write_reconstruction(path: Path, code: Code, note: Note, preprocessed: bool)
 
 
 def _as_image(signal: np.ndarray, code: Code, note: Note) -> ImageData:
+    axes = geometry_of(code).axes
     if note.image:
         arrangement = Arrangement(**from_json(note.image["arrangement"]))
-        return ImageData(
-            pixels=arrangement.join(signal, code.dictionary),
-            axes=arrangement.axes,
-            alpha=from_json(note.image["alpha"]),
-            metadata=Metadata.from_json(note.image["metadata"]),
-        )
+        alpha, metadata = from_json(note.image["alpha"]), Metadata.from_json(note.image["metadata"])
+        if code.operator and code.scene_shape != code.signal_shape:
+            scene = arrangement.enlarged(code.operator.step)
+            factors = np.floor_divide(scene.shape, arrangement.shape).tolist()
+            by_letter = dict(zip(scene.axes, factors, strict=True))
+            arrangement, metadata = scene, _finer(metadata, by_letter)
+            if alpha is not None:
+                block = [factor for letter, factor in by_letter.items() if letter != "S"]
+                alpha = np.kron(alpha, np.ones(block, alpha.dtype))
+        return ImageData(arrangement.join(signal, axes), arrangement.axes, alpha, metadata)
     if len(code.dictionary.atom_shape) == 1:
         raise InputError(f"a signal of shape {signal.shape} is not an image; write it as .npy")
-    planes = code.dictionary.to_canonical(signal)
+    planes = axes.to_canonical(signal)
     if len(planes) == 3:
         return ImageData(np.moveaxis(planes, 0, -1), "ZYXS").squeezed()
     return ImageData(planes.swapaxes(0, 1), "ZCYX").squeezed()
+
+
+def _finer(metadata: Metadata, factors: dict[str, int]) -> Metadata:
+    """That of a scene with so many times the samples along each axis."""
+    resolution, lost = metadata.resolution, metadata.lost
+    if resolution:
+        across, down = resolution.x * factors["X"], resolution.y * factors["Y"]
+        resolution = replace(resolution, x=across, y=down)
+    if metadata.tiff:  # its shapes and spacings are those of the coarser image
+        lost = (*lost, "its TIFF description")
+    return replace(metadata, resolution=resolution, tiff=None, lost=lost)

@@ -1,14 +1,18 @@
 """From a user's signal to a checked and preprocessed one, whose scale is known."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from striate.coding.settings import Settings
 from striate.errors import InputError
 from striate.model.dictionary import Dictionary
-from striate.model.preprocessing import ContrastNormalisation
+from striate.model.geometry import Geometry
+from striate.model.preprocessing import ContrastNormalisation, Decomposition, HighPass
 from striate.model.scale import image_scale, recording_scale
+from striate.operators.blur import Blur, within_frame
 from striate.storage.packing import Quantised
 from striate.validation import (
     as_float,
@@ -20,23 +24,35 @@ from striate.validation import (
     require_size,
 )
 
+_PLAIN = Settings()
+_ROBUST_ROUNDS = 6
+_BACKGROUND_PER_HIGH_PASS = 0.2  # of their weights; this deblurs photographs best
+
 
 @dataclass(frozen=True)
 class Prepared:
     """A signal that is ready to code. All arrays but `source` have the canonical axes."""
 
-    dictionary: Dictionary
+    geometry: Geometry
     source: np.ndarray  # as it was given
     scale: float  # in the source's stored values
     detail: np.ndarray  # what is coded; zero where unknown
     mask: np.ndarray | None
     lowpass: Quantised | None
     contrast: Quantised | None
+    sample_weights: np.ndarray | None = None  # positive; `typical_weight` where unknown
+    typical_weight: float = 1.0  # their median
+    background: float | None = None  # the weight of its roughness
+
+    @property
+    def dictionary(self) -> Dictionary:
+        """With the preprocessing that was applied."""
+        return self.geometry.dictionary
 
     @property
     def dense_shape(self) -> tuple[int, ...]:
         """The shape of its code's maps."""
-        return len(self.dictionary), *self.dictionary.without_channels(self.source.shape)
+        return self.geometry.dense_shape
 
     @property
     def penalty_unit(self) -> float:
@@ -51,39 +67,82 @@ def prepare(
     dictionary: Dictionary,
     mask: ArrayLike | None = None,
     scale: float | None = None,
+    settings: Settings = _PLAIN,
+    sample_weights: ArrayLike | None = None,
 ) -> Prepared:
     """Check a signal, apply the dictionary's preprocessing, and find the scale if none is given."""
     source = real_array(signal, "the signal")
-    check_axes(source.shape, dictionary)
-    require_size(dictionary.without_channels(source.shape), "the signal")
-    known = as_mask(mask, source.shape, dictionary)
-    samples = known_samples(source, dictionary, known)
+    geometry = check_geometry(source.shape, settings.preprocessed_by(dictionary), settings)
+    axes, preprocessing = geometry.axes, geometry.dictionary.preprocessing
+    known = as_mask(mask, source.shape, axes)
+    weights, typical_weight = None, 1.0
+    if sample_weights is not None:
+        weights, typical_weight, known = _weigh(sample_weights, known, source.shape, axes)
+    if settings.operator and settings.operator.cropped:
+        known = without_edges(known, settings.operator, geometry.canonical_shape(source.shape))
+    samples = known_samples(source, axes, known)
     advice = "; mark missing samples with a mask"
-    require_finite(dictionary.from_canonical(samples), "the signal", advice)
+    require_finite(axes.from_canonical(samples), "the signal", advice)
+
+    background = settings.background
+    if settings.operator and isinstance(dictionary.preprocessing, HighPass) and not background:
+        weight = _BACKGROUND_PER_HIGH_PASS * dictionary.preprocessing.weight
+        background = weight * typical_weight * settings.blur_gain**2
 
     detail, lowpass, contrast = samples, None, None
-    if dictionary.preprocessing:
+    if preprocessing:
         _require_summable(samples)
-        detail, lowpass, contrast = dictionary.preprocessing.split(samples, known)
+        counts = known
+        if weights is not None:
+            counts = (weights / typical_weight).astype(samples.dtype)
+            counts *= True if known is None else known
+        detail, lowpass, contrast = preprocessing.split(samples, counts)
+        if settings.huber and isinstance(preprocessing, HighPass):
+            detail, lowpass, _ = _resist_outliers(preprocessing, samples, counts, settings.huber)
         if known is not None:
             detail *= known
 
     if scale is not None:
         scale = positive_number(scale, "scale")
     elif len(dictionary.atom_shape) > 1:
-        scale = image_scale(dictionary.to_canonical(source), known)
+        scale = image_scale(axes.to_canonical(source), known)
     else:  # without the low-pass, since drift can dwarf all that is coded
         varying = samples if lowpass is None else samples - lowpass
+        if background:
+            varying = HighPass(background / typical_weight).split(samples, known).detail
         scale = recording_scale(varying, known) * divisor(source.dtype)
-    return Prepared(
-        dictionary=dictionary,
+    prepared = Prepared(
+        geometry=geometry,
         source=source,
         scale=scale,
         detail=detail,
         mask=known,
         lowpass=None if lowpass is None else Quantised.of(lowpass),
         contrast=None if contrast is None else Quantised.of(contrast),
+        sample_weights=weights,
+        typical_weight=typical_weight,
+        background=background,
     )
+    if background and not settings.background:
+        return replace(
+            prepared, background=background * _share_of_usual_penalty(prepared, settings)
+        )
+    return prepared
+
+
+def _share_of_usual_penalty(signal: Prepared, settings: Settings) -> float:
+    """How far the penalty lies below the dictionary's; at most 1.
+
+    Deconvolution needs a small one. A background that stands in for the high-pass must cheapen in
+    step, or the atoms would take over the low frequencies that they were never made for.
+    """
+    unit = signal.typical_weight * settings.blur_gain
+    dictionary = signal.dictionary.with_default_penalty()
+    usual = Settings().require_penalty(dictionary) * unit
+    usual *= signal.penalty_unit if dictionary.relative_penalty else 1
+    if settings.target_error:  # which is about the penalty that meets it
+        return min(1, settings.target_error * unit / math.sqrt(signal.typical_weight) / usual)
+    return min(1, settings.penalty / usual) if settings.penalty else 1
 
 
 def known_samples(
@@ -106,6 +165,48 @@ def _require_summable(samples: np.ndarray) -> None:
         )
 
 
+def _resist_outliers(
+    high_pass: HighPass, samples: np.ndarray, counts: np.ndarray | None, huber: float
+) -> Decomposition:
+    """Take the low-pass as Huber's local mean: impulses would leave blotches in a plain one."""
+    trust = np.ones_like(samples)
+    for _ in range(_ROBUST_ROUNDS):
+        parts = high_pass.split(samples, trust if counts is None else trust * counts)
+        trust = huber / np.abs(parts.detail).clip(min=huber)
+        trust /= np.median(trust)
+    return parts
+
+
+def check_geometry(shape: tuple[int, ...], dictionary: Dictionary, settings: Settings) -> Geometry:
+    """That of a signal of this shape, which is refused if it does not fit the atoms."""
+    axis = settings.channel_axis
+    if axis is not None:
+        if not -len(shape) <= axis < len(shape):
+            raise InputError(f"channel_axis={axis} names no axis of a signal of shape {shape}")
+        axis = axis % len(shape) - len(shape)
+    if dictionary.channel_axis and (
+        settings.joins_channels or axis not in (None, dictionary.channel_axis)
+    ):
+        raise InputError(
+            f"these atoms have channels of their own, on axis {dictionary.channel_axis}, which one "
+            "coefficient serves together; channel_axis and groups='channels' are for grey atoms"
+        )
+    if axis is None and settings.joins_channels:
+        raise InputError("groups='channels' needs the signal's channel_axis, such as -1")
+    if axis is None or dictionary.channel_axis:
+        axis = None
+        check_axes(shape, dictionary)
+    elif len(shape) != dictionary.atoms.ndim:
+        raise InputError(
+            f"a signal with a channel_axis has one axis more than an atom's "
+            f"{len(dictionary.atom_shape)}; got shape {shape}"
+        )
+    geometry = Geometry(dictionary, shape, axis, settings.operator)
+    name = "the scene" if settings.operator else "the signal"
+    require_size(geometry.axes.without_channels(geometry.scene_shape), name)
+    return geometry
+
+
 def check_axes(shape: tuple[int, ...], dictionary: Dictionary) -> None:
     """Refuse a signal of this shape unless it has the axes of one atom."""
     atom, axis = dictionary.atoms.shape[1:], dictionary.channel_axis
@@ -123,10 +224,13 @@ def _shape_advice(shape: tuple[int, ...], dictionary: Dictionary) -> str:
         found = shape.index(dictionary.channels)
         return f"Move its channels there, with np.moveaxis(signal, {found}, {axis})"
     if len(dictionary.atom_shape) == 1:
-        return "For several channels use atoms with as many, and for many signals use encode_many"
+        return (
+            "For several channels give channel_axis or use atoms with as many, and for many "
+            "signals use encode_many"
+        )
     return (
-        "For colour use a dictionary with channels or convert to grey, and for many signals "
-        "use encode_many"
+        "For colour give channel_axis, use a dictionary with channels or convert to grey, and for "
+        "many signals use encode_many"
     )
 
 
@@ -136,12 +240,54 @@ def as_mask(
     """A user's mask, checked and with the canonical axes; None if all is known."""
     if mask is None:
         return None
-    array = mask_array(mask)
+    array = _per_sample(mask_array(mask), "mask", shape, dictionary)
+    return None if array.all() else array.astype(bool, order="C")
+
+
+def _per_sample(
+    array: np.ndarray, name: str, shape: tuple[int, ...], dictionary: Dictionary
+) -> np.ndarray:
+    """A view with the canonical axes of an array that may lack the signal's channels."""
     if dictionary.channel_axis and array.shape == dictionary.without_channels(shape):
         array = np.broadcast_to(np.expand_dims(array, dictionary.channel_axis), shape)
     if array.shape != shape:
         raise InputError(
-            f"mask must have the signal's shape {shape}, with or without channels; "
+            f"{name} must have the signal's shape {shape}, with or without channels; "
             f"got {array.shape}"
         )
-    return None if array.all() else dictionary.to_canonical(array).astype(bool, order="C")
+    return dictionary.to_canonical(array)
+
+
+def _weigh(
+    sample_weights: ArrayLike,
+    known: np.ndarray | None,
+    shape: tuple[int, ...],
+    dictionary: Dictionary,
+) -> tuple[np.ndarray, float, np.ndarray | None]:
+    """Checked weights, their median, and the mask without the samples that have none."""
+    array = real_array(sample_weights, "sample_weights")
+    pairs = zip(array.shape, shape, strict=False)
+    if array.ndim in (0, len(shape)) and all(given in (1, size) for given, size in pairs):
+        array = np.broadcast_to(array, shape)
+    weights = _per_sample(array, "sample_weights", shape, dictionary).astype(np.float64, order="C")
+    if known is not None:
+        weights[~known] = 0
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(
+            "sample_weights must be finite, and zero or more; 1 / variance suits noise that varies"
+        )
+    counted = weights > 0
+    typical = float(np.median(weights[counted])) if counted.any() else 1.0
+    weights[~counted] = typical
+    return weights, typical, None if counted.all() else counted
+
+
+def without_edges(known: np.ndarray | None, blur: Blur, shape: tuple[int, ...]) -> np.ndarray:
+    """The mask without the samples that saw beyond the frame."""
+    inside = np.broadcast_to(within_frame(blur, shape[1:]), shape)
+    if not inside.any():
+        raise InputError(
+            f"a PSF of shape {blur.psf.shape} reaches beyond the frame from every sample; cut it "
+            "smaller, or do not call the signal cropped"
+        )
+    return inside.copy() if known is None else inside & known

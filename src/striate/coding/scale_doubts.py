@@ -44,9 +44,9 @@ def describe_scale_doubt(loaded: Loaded, scale: float, has_empty: bool) -> str:
 
 def _scale_without_hot_pixels(loaded: Loaded) -> float:
     """The scale of the magnitudes that two neighbours in a row both reach."""
-    peaks = []
+    peaks, axes = [], loaded.axes
     for signal in loaded.signals:
-        magnitudes = np.abs(loaded.dictionary.to_canonical(signal), dtype=np.float32)
+        magnitudes = np.abs(axes.to_canonical(signal), dtype=np.float32)
         shared = np.minimum(magnitudes, np.roll(magnitudes, 1, axis=-1))
         peaks.append(shared.max(where=np.isfinite(shared), initial=0))
     return image_scale(np.array(peaks))

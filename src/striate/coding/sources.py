@@ -2,26 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from striate.coding.prepare import Prepared, prepare
+from striate.coding.prepare import Prepared, check_geometry, prepare
+from striate.coding.settings import Settings
 from striate.errors import InputError
 from striate.images.axes import fit_mask
 from striate.images.colour import without_equal_colours
 from striate.images.files import read_array, read_image_data
 from striate.images.formats import is_array_file
 from striate.images.image import ImageData
-from striate.images.signals import Arrangement, arrange
+from striate.images.signals import Arrangement, arrange, with_channels_of
 from striate.images.sources import Source
 from striate.model.dictionary import Dictionary
 from striate.model.scale import image_scale
 from striate.validation import mask_array, real_array
 
 DEFAULT_GREY, DEFAULT_COLOUR = "natural", "natural-colour"
+_PLAIN = Settings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,8 @@ class Loaded:
         dictionary: To code it with.
         signals: `(n, *axes of one atom)`. Only a stack has more than one.
         masks: One mask, or None, for each signal.
+        sample_weights: Likewise.
+        settings: To prepare it with; an image's `channel_axis` is its last.
         image: The file's image, unless the input is a plain array.
         arrangement: How the image was cut.
     """
@@ -41,6 +45,8 @@ class Loaded:
     dictionary: Dictionary
     signals: np.ndarray
     masks: list[ArrayLike | None]
+    sample_weights: list[ArrayLike | None]
+    settings: Settings
     image: ImageData | None = None
     arrangement: Arrangement | None = None
 
@@ -48,6 +54,11 @@ class Loaded:
     def declared_scale(self) -> int | None:
         """The scale of the depth that the file declares, if any."""
         return self.image.metadata.declared_scale if self.image else None
+
+    @property
+    def axes(self) -> Dictionary:
+        """The atoms with the signals' axes, for `to_canonical`."""
+        return check_geometry(self.signals.shape[1:], self.dictionary, self.settings).axes
 
     @property
     def is_blank(self) -> bool:
@@ -74,19 +85,26 @@ class Loaded:
         """Check and preprocess each signal, at this `scale` or else the input's own."""
         if scale is None and (self.declared_scale or len(self.signals) > 1):
             scale = self.own_scale()
-        for number, (signal, mask) in enumerate(zip(self.signals, self.masks, strict=True), 1):
+        parts = zip(self.signals, self.masks, self.sample_weights, strict=True)
+        for number, (signal, mask, weights) in enumerate(parts, 1):
             with named(f"{self.name}, part {number}" if len(self.signals) > 1 else self.name):
-                prepared = prepare(signal, self.dictionary, mask, scale)
+                prepared = prepare(signal, self.dictionary, mask, scale, self.settings, weights)
             yield prepared
 
 
-def load_source(source: Source, dictionary: Dictionary | None, axes: str | None = None) -> Loaded:
+def load_source(
+    source: Source,
+    dictionary: Dictionary | None,
+    axes: str | None = None,
+    settings: Settings = _PLAIN,
+) -> Loaded:
     """Read an input. An error names it.
 
     Args:
         source: An array, or a file.
         dictionary: By default, the preset for an image's colour.
         axes: Letters for a file's axes, in place of its own. They make a `.npy` array an image.
+        settings: Those that it is to be coded with.
 
     Returns:
         Its signals.
@@ -95,24 +113,37 @@ def load_source(source: Source, dictionary: Dictionary | None, axes: str | None 
     if isinstance(file, Path) and (axes or not is_array_file(file)):
         image = without_equal_colours(read_image_data(file, axes))
         with named(source.name):
-            return _cut(source, image, dictionary)
+            return _cut(source, image, dictionary, settings)
     if dictionary is None:
         raise InputError(
             f"{source.name}: an array's axes are never guessed, so choose a dictionary for it"
         )
     array = read_array(file) if isinstance(file, Path) else real_array(file, source.name)
-    return Loaded(source.name, dictionary, array[None], [source.mask])
+    return Loaded(
+        source.name, dictionary, array[None], [source.mask], [source.sample_weights], settings
+    )
 
 
-def _cut(source: Source, image: ImageData, dictionary: Dictionary | None) -> Loaded:
+def _cut(
+    source: Source, image: ImageData, dictionary: Dictionary | None, settings: Settings
+) -> Loaded:
     if dictionary is None:
-        dictionary = Dictionary.load(DEFAULT_COLOUR if "S" in image.axes else DEFAULT_GREY)
-    signals, arrangement = arrange(image, dictionary)
-    masks = [source.mask] * len(signals)
-    if source.mask is not None and image.is_stack:
-        fitted = fit_mask(mask_array(source.mask), arrangement.shape, arrangement.axes)
-        masks = list(arrangement.split(np.broadcast_to(fitted, arrangement.shape), dictionary))
-    return Loaded(source.name, dictionary, signals, masks, image, arrangement)
+        in_colour = "S" in image.axes and not settings.keeps_channels
+        dictionary = Dictionary.load(DEFAULT_COLOUR if in_colour else DEFAULT_GREY)
+    layout = dictionary
+    if settings.keeps_channels and dictionary.channel_axis is None:
+        layout, settings = with_channels_of(image, dictionary), replace(settings, channel_axis=-1)
+    signals, arrangement = arrange(image, layout)
+
+    def for_each_signal(given: ArrayLike | None, name: str) -> list[ArrayLike | None]:
+        if given is None or not image.is_stack or np.ndim(given) == 0:
+            return [given] * len(signals)
+        fitted = fit_mask(real_array(given, name), arrangement.shape, arrangement.axes, name)
+        return list(arrangement.split(np.broadcast_to(fitted, arrangement.shape), layout))
+
+    masks = for_each_signal(None if source.mask is None else mask_array(source.mask), "mask")
+    weights = for_each_signal(source.sample_weights, "array of sample_weights")
+    return Loaded(source.name, dictionary, signals, masks, weights, settings, image, arrangement)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from striate.errors import InputError
 from striate.model.code import Code
 from striate.model.dictionary import Dictionary
 from striate.model.misfit import Misfit
+from striate.operators.blur import Blur
 from striate.runtime.progress import Progress
 from striate.storage.packing import Quantised
 
@@ -74,16 +75,24 @@ def join_planes(planes: Sequence[Code]) -> Code:
     index = np.concatenate(places)
     order = np.argsort(index)
 
-    weights = [plane.weights for plane in planes if plane.weights is not None]
+    weights = None
+    if first.weights is not None or any(plane.penalty != first.penalty for plane in planes):
+        weights = np.concatenate([_weights_at(first.penalty, plane) for plane in planes])[order]
+    blur = first.operator
     worst = min(planes, key=lambda plane: plane.converged).certificate
     return replace(
         first,
         index=index[order],
         values=np.concatenate([plane.values for plane in planes])[order],
-        weights=np.concatenate(weights)[order] if weights else None,
+        weights=weights,
         dictionary=first.dictionary.replace(atoms=first.dictionary.atoms[:, None]),
         signal_shape=(len(planes), *first.signal_shape),
         mask=_join_masks(planes),
+        sample_weights=_join_arrays([plane.sample_weights for plane in planes]),
+        residual=_join_arrays([plane.residual for plane in planes]),
+        background_map=_join_arrays([plane.background_map for plane in planes]),
+        roughness=sum(plane.roughness for plane in planes),
+        operator=blur and Blur(blur.psf[None], (1, *blur.step), cropped=blur.cropped),
         certificate=replace(
             worst,
             dual=sum(plane.certificate.dual for plane in planes),
@@ -102,6 +111,17 @@ def plane_dictionary(dictionary: Dictionary) -> Dictionary:
     if len(dictionary.atom_shape) == 3 and dictionary.atoms.shape[1] == 1:
         return dictionary.replace(atoms=dictionary.atoms[:, 0])
     return dictionary
+
+
+def _weights_at(penalty: float, plane: Code) -> np.ndarray:
+    """The weights that give a plane's charges under another penalty; a target finds it its own."""
+    weights = np.ones(plane.nnz) if plane.weights is None else plane.weights
+    return weights * (plane.penalty / penalty)
+
+
+def _join_arrays(arrays: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    given = [array for array in arrays if array is not None]
+    return np.concatenate(given, axis=1) if given else None
 
 
 def _join_masks(planes: Sequence[Code]) -> np.ndarray | None:

@@ -49,13 +49,14 @@ def require_image_size(shape: tuple[int, ...], axes: str) -> None:
     require_stack_size(plane, math.prod(shape), "it")
 
 
-def fit_mask(mask: np.ndarray, shape: tuple[int, ...], axes: str) -> np.ndarray:
+def fit_mask(mask: np.ndarray, shape: tuple[int, ...], axes: str, name: str = "mask") -> np.ndarray:
     """Line a mask up with an image.
 
     Args:
         mask: Has the image's Y and X, and any of its other axes, in the image's order.
         shape: The image's.
         axes: The image's.
+        name: What to call it in a message.
 
     Returns:
         The mask with as many axes as the image, so that it broadcasts to it.
@@ -74,6 +75,6 @@ def fit_mask(mask: np.ndarray, shape: tuple[int, ...], axes: str) -> np.ndarray:
         return mask.reshape(fits[0])
     advice = "give it the image's whole shape, or as an array, length 1 where it does not vary"
     raise InputError(
-        f"the mask has shape {mask.shape}, but the image has shape {shape} with axes {axes}; "
+        f"the {name} has shape {mask.shape}, but the image has shape {shape} with axes {axes}; "
         + (advice if fits else "it needs the image's height and width")
     )

@@ -1,6 +1,6 @@
 """From an image with named axes to the signals that a dictionary codes, and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,12 @@ class Arrangement:
     shape: tuple[int, ...]
     axes: str
     order: tuple[int, ...]
+
+    def enlarged(self, steps: tuple[int, ...]) -> "Arrangement":
+        """That of a scene with so many times the samples along the last coded axes."""
+        factors = dict(zip(reversed(self.order), reversed(steps), strict=False))
+        shape = tuple(size * factors.get(axis, 1) for axis, size in enumerate(self.shape))
+        return replace(self, shape=shape)
 
     def split(self, array: np.ndarray, dictionary: Dictionary) -> np.ndarray:
         """An `array` of this shape as `(n, *axes of one atom)`: its planes, or its volumes."""
@@ -62,6 +68,13 @@ def arrange(image: ImageData, dictionary: Dictionary) -> tuple[np.ndarray, Arran
     stack = [axis for axis in range(len(axes)) if axis not in channels + sides]
     arrangement = Arrangement(image.pixels.shape, axes, (*channels, *stack, *sides))
     return arrangement.split(image.pixels, dictionary), arrangement
+
+
+def with_channels_of(image: ImageData, dictionary: Dictionary) -> Dictionary:
+    """A stand-in for grey atoms, with which `arrange` keeps an image's colours or channels last."""
+    letter = next((letter for letter in "SC" if letter in image.axes), None)
+    channels = image.pixels.shape[image.axes.index(letter)] if letter else 1
+    return Dictionary(np.zeros((1, *dictionary.atom_shape, channels)), channel_axis=-1)
 
 
 def match_colours(image: np.ndarray, dictionary: Dictionary) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What users give as many signals: arrays, files, or a folder."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
@@ -16,6 +17,7 @@ from striate.validation import real_array
 
 Signals = Iterable[ArrayLike | PathLike] | PathLike
 Masks = Iterable[ArrayLike | None] | None
+SampleWeights = Any  # see `with_sample_weights`
 
 _NO_MORE = object()
 
@@ -26,6 +28,7 @@ class Source(NamedTuple):
     name: str
     signal: ArrayLike | Path
     mask: ArrayLike | None
+    sample_weights: ArrayLike | None = None
 
 
 def as_sources(
@@ -59,6 +62,34 @@ def as_sources(
             yield Source(f"signal {number}", _copy(signal, f"signal {number}"), known)
     if masks is not None and next(remaining, _NO_MORE) is not _NO_MORE:
         raise InputError("there are more masks than signals")
+
+
+def with_sample_weights(
+    sources: Iterable[Source], sample_weights: SampleWeights, signal_axes: int
+) -> Iterator[Source]:
+    """Give each source its weights.
+
+    Args:
+        sources: As `as_sources` gives them.
+        sample_weights: A number or an array of at most `signal_axes` axes, which serves every
+            signal; or else one array, or None, for each.
+        signal_axes: How many one signal has.
+
+    Yields:
+        The same sources.
+    """
+    is_shared = not isinstance(sample_weights, Iterable) or (
+        getattr(sample_weights, "ndim", math.inf) <= signal_axes
+    )
+    remaining: Iterator[Any] = repeat(sample_weights) if is_shared else iter(sample_weights)
+    for number, source in enumerate(sources):
+        if (weights := next(remaining, _NO_MORE)) is _NO_MORE:
+            raise InputError(f"there are more signals than the {number} arrays of sample_weights")
+        if weights is not None and not is_shared:
+            weights = _copy(weights, f"sample_weights {number}")
+        yield source._replace(sample_weights=weights)
+    if not is_shared and next(remaining, _NO_MORE) is not _NO_MORE:
+        raise InputError("there are more arrays of sample_weights than signals")
 
 
 def _copy(values: Any, name: str) -> np.ndarray:

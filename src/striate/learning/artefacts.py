@@ -94,6 +94,11 @@ def set_aside(crop: Crop, artefacts: list[Artefact]) -> Crop:
             known[max(0, start - crop.start) : stop - crop.start] = False
     if known.all():
         return crop
+    if crop.background:  # zeros would be a step away from it
+        mask = np.broadcast_to(known, crop.detail.shape) & (
+            True if crop.mask is None else crop.mask
+        )
+        return crop._replace(detail=crop.detail * known, mask=mask)
     # Zeros cost a solver less than a mask, and draw no atom either.
     return crop._replace(detail=crop.detail * known)
 

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from striate.errors import InputError
+from striate.model.preprocessing import HighPass
+from striate.operators.blur import Blur
 
 _HELD_OUT_EVERY = 8
 # The least side of a crop, by the signal's dimensions:
@@ -25,6 +27,12 @@ class Crop(NamedTuple):
     # Where it comes from:
     signal: int = 0
     start: int = 0  # along the last axis
+    # What the problem's other options need:
+    sample_weights: np.ndarray | None = None  # over `weight_unit`
+    background: float | None = None  # the weight of its roughness, over `weight_unit`
+    unit: float = 1.0  # the signal over `detail`
+    weight_unit: float = 1.0
+    share: float = 1.0  # of its signal's samples
 
     def cut(self, places: tuple[slice, ...]) -> "Crop":
         """A view of the part at `places`, one slice for each spatial axis."""
@@ -32,21 +40,59 @@ class Crop(NamedTuple):
         mask = None if self.mask is None else self.mask[:, *places]
         whole = self.whole and detail.shape == self.detail.shape
         start, _, _ = places[-1].indices(self.detail.shape[-1])
-        return Crop(detail, mask, whole, self.signal, self.start + start)
+        return self._replace(
+            detail=detail,
+            mask=mask,
+            whole=whole,
+            start=self.start + start,
+            sample_weights=None if self.sample_weights is None else self.sample_weights[:, *places],
+            share=self.share * detail.size / self.detail.size,
+        )
+
+    def channels(self) -> list["Crop"]:
+        """A view of each channel alone."""
+
+        def only(array: np.ndarray | None, channel: int) -> Any:
+            return None if array is None else array[channel : channel + 1]
+
+        return [
+            self._replace(
+                detail=only(self.detail, channel),
+                mask=only(self.mask, channel),
+                sample_weights=only(self.sample_weights, channel),
+                share=self.share / len(self.detail),
+            )
+            for channel in range(len(self.detail))
+        ]
+
+    def without_background(self) -> "Crop":
+        """Roughly what is left for the atoms, if it is to be coded with a background."""
+        if not self.background:
+            return self
+        weight = self.background / (
+            1 if self.sample_weights is None else self.sample_weights.mean()
+        )
+        detail = HighPass(weight).split(self.detail, self.mask).detail
+        return self._replace(detail=detail if self.mask is None else detail * self.mask)
 
     def copy(self) -> "Crop":
         """The same, holding no more memory than its own."""
         mask = None if self.mask is None or self.mask.all() else self.mask.copy()
-        return self._replace(detail=self.detail.copy(), mask=mask)
+        weights = None if self.sample_weights is None else self.sample_weights.copy()
+        return self._replace(detail=self.detail.copy(), mask=mask, sample_weights=weights)
 
 
-def crop_shape(atom_shape: tuple[int, ...], channels: int) -> tuple[int, ...]:
+def crop_shape(
+    atom_shape: tuple[int, ...], channels: int, blur: Blur | None = None
+) -> tuple[int, ...]:
     """The `(depth, height, width)` of the crops from which to learn atoms of this shape."""
     dims = len(atom_shape)
     least = _MIN_SIDE_IN_SAMPLES[dims]
     if dims == 1:
         least = min(least, _MAX_RECORDING_VALUES // channels)
     sides = [max(least, _MIN_SIDE_IN_ATOMS[dims] * side) for side in atom_shape]
+    if blur:  # that much of the scene, and a margin that saw beyond the crop
+        sides = (-(-np.add(sides, blur.psf.shape) // blur.step)).tolist()
     return (1, 1, *sides)[-3:]
 
 

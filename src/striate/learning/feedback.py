@@ -8,6 +8,7 @@ import numpy as np
 
 from striate.coding.driver import solve_all
 from striate.coding.pose import Posed, pose
+from striate.coding.prepare import without_edges
 from striate.coding.settings import Settings
 from striate.learning.crops import Crop
 from striate.learning.pieces import cut_piece
@@ -45,20 +46,27 @@ def code_crops(
     threads: int,
 ) -> list[Feedback]:
     """Code each crop with these canonical atoms of norm 1, which may be known to have rank 1."""
-    cut_out = replace(settings, boundary="zero")  # only a whole signal can wrap around
-    posed = [
-        pose(
-            SquaredError(crop.detail, crop.mask),
-            atoms,
-            penalty,
-            settings if crop.whole else cut_out,
-        )
-        for crop in crops
-    ]
+    posed = [pose_crop(crop, atoms, penalty, settings) for crop in crops]
     problems = [each.problem for each in posed]
     is_narrow = rank1 and len(atoms) < atoms.shape[1] and all(crop.mask is None for crop in crops)
+    is_narrow = is_narrow and all(problem.is_lasso for problem in problems)
     solve = partial(_solve_in_span, factorise(atoms)[0]) if is_narrow else _solve
     return list(map(_feedback, posed, solve(problems, settings, threads)))
+
+
+def pose_crop(crop: Crop, atoms: np.ndarray, penalty: float, settings: Settings) -> Posed:
+    """A crop's problem. The `penalty` is in the crop's units, and the `settings` in the user's."""
+    detail, mask = crop.detail, crop.mask
+    if not crop.whole:  # only a whole signal can wrap around, or hold all that was blurred into it
+        settings = replace(settings, boundary="zero")
+        if settings.operator:
+            mask = without_edges(mask, settings.operator, detail.shape)
+            detail = detail * mask
+    if settings.huber or settings.ridge:
+        huber = settings.huber and settings.huber / crop.unit
+        settings = replace(settings, huber=huber, ridge=settings.ridge / crop.weight_unit)
+    data = SquaredError(detail, mask, crop.sample_weights)
+    return pose(data, atoms, penalty, settings, background=crop.background)
 
 
 def _solve(problems: list[Problem], settings: Settings, threads: int) -> list[Solution]:
@@ -103,16 +111,22 @@ def _solve_in_span(
 
 
 def _feedback(posed: Posed, solution: Solution) -> Feedback:
-    problem, (index, values) = posed.problem, solution.code
+    problem, (index, values, _) = posed.problem, solution.code
     padding = [(margin, margin) for margin in (0, 0, *margins(problem.atoms))]
     widened = replace(problem, atoms=np.pad(problem.atoms, padding)).operator()
     support, order = widened.locate(index)
-    unit = np.float64(posed.signal_unit)
+    rows, seen = np.atleast_2d(values), problem.back_project(solution.dual)
+    layers = np.split(seen, len(rows))
+    descent = sum(map(partial(widened.correlate_maps, support), rows.take(order, axis=1), layers))
+    usage = sum(_usage(problem, index, row) for row in rows)
+    # The problem's atoms are the given ones over their norms after any blur.
+    unit, norms = np.float64(posed.objective_unit), posed.atom_norms
+    loudest = max(layers, key=lambda layer: np.abs(layer).max()) if len(layers) > 1 else seen
     return Feedback(
-        objective=solution.bounds.primal * unit**2,
-        descent=widened.correlate_maps(support, values[order], solution.dual) * unit**2,
-        usage=_usage(problem, index, values) * unit**2,
-        missed=_largest_patch(solution.dual, problem.atoms.shape[2:]) * unit,
+        objective=solution.bounds.primal * unit,
+        descent=descent * (unit / norms.reshape(-1, 1, 1, 1, 1)),
+        usage=usage * (unit / norms**2),
+        missed=_largest_patch(loudest, problem.atoms.shape[2:]) * np.sqrt(unit),
     )
 
 

@@ -13,19 +13,22 @@ from numpy.typing import ArrayLike
 from striate.coding.encode import load_kernels
 from striate.coding.settings import Settings
 from striate.errors import DuplicateAtomsWarning, InputError
-from striate.images.sources import Masks
+from striate.images.sources import Masks, SampleWeights, with_sample_weights
 from striate.learning import update
 from striate.learning.artefacts import Artefact, find_artefacts, set_aside
 from striate.learning.checkpoint import Evaluation
 from striate.learning.constraints import Constraints
+from striate.learning.crops import Crop
 from striate.learning.pieces import SEARCHED_CROPS, Pieces
 from striate.learning.reading import CropSets, draw_crops, read_signals
 from striate.learning.run import Plan, Run
 from striate.learning.sources import LearningSignals, learning_sources, peek
 from striate.learning.starts import Size, default_start, outline
+from striate.learning.targets import penalty_for_target
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.model.gabor_fit import refit_labels
 from striate.model.preprocessing import Preprocessing
+from striate.operators.blur import Blur
 from striate.recordings.recording import Recording
 from striate.runtime.defaults import (
     LEARNING_BATCH,
@@ -69,6 +72,8 @@ def learn_dictionary(
     keep_artefacts: bool = False,
     preprocessing: Preprocessing | str | None = None,
     penalty: float | None = None,
+    target_error: float | None = None,
+    target_nonzeros: int | None = None,
     scale: float | None = None,
     steps: int | None = None,
     batch: int = LEARNING_BATCH,
@@ -77,6 +82,13 @@ def learn_dictionary(
     validation: LearningSignals | None = None,
     boundary: str = "zero",
     nonnegative: bool = False,
+    ridge: float = 0.0,
+    groups: ArrayLike | str | None = None,
+    channel_axis: int | None = None,
+    sample_weights: SampleWeights = None,
+    huber: float | None = None,
+    operator: Blur | None = None,
+    background: float | None = None,
     checkpoint: PathLike | None = None,
     device: str | None = None,
     workers: int | None = None,
@@ -109,6 +121,9 @@ def learn_dictionary(
         penalty: Absolute. By default it is that of `start`; if that has none, it is relative to
             each signal's scale: 0.05 of an image's white, or for 1-D atoms what the signals'
             ordinary correlation with their own pieces seldom reaches.
+        target_error, target_nonzeros: In place of a penalty, as in `encode`, on average over the
+            signals. The start's atoms decide the penalty to learn at, and the learned ones that of
+            the result.
         scale: The scale of every signal, as in `encode`. By default each has its own.
         steps: The budget. By default 100 for 1-D `atoms`, and otherwise 250.
         batch: The random crops that each step codes.
@@ -117,6 +132,9 @@ def learn_dictionary(
         validation: Signals for the held-out objective. By default an eighth of `signals` is.
         boundary: As in `encode`.
         nonnegative: As in `encode`.
+        ridge, groups, channel_axis, huber, operator, background: As in `encode`. With any of the
+            last four, or with `sample_weights`, a recording is read whole.
+        sample_weights: As in `encode_many`.
         checkpoint: A file that is written now and then, and resumed from if it exists.
         device: As in `encode_many`.
         workers: As in `encode_many`.
@@ -134,16 +152,36 @@ def learn_dictionary(
     """
     scale = None if scale is None else positive_number(scale, "scale")
     settings = Settings(
-        boundary=boundary, nonnegative=nonnegative, max_iter=_MAX_ITER, device=device
+        penalty=penalty,
+        target_error=target_error,
+        target_nonzeros=target_nonzeros,
+        boundary=boundary,
+        nonnegative=nonnegative,
+        ridge=ridge,
+        groups=groups,
+        channel_axis=channel_axis,
+        huber=huber,
+        operator=operator,
+        background=background,
+        max_iter=_MAX_ITER,
+        device=device,
     )
     rng = np.random.default_rng(whole_number(seed, "seed", minimum=0))
     as_sources = partial(learning_sources, of_recordings=duration is not None)
     first, sources = peek(as_sources(signals, masks))
     dictionary = _first_dictionary(start, first, atoms, size, duration, preprocessing, penalty)
+    if atoms and settings.keeps_channels and dictionary.channel_axis:
+        grey = dictionary.atoms.take(0, dictionary.channel_axis)
+        dictionary = dictionary.replace(atoms=grey, channel_axis=None)
+    signal_axes = dictionary.atoms.ndim - 1 + settings.keeps_channels
+    sources = with_sample_weights(sources, sample_weights, signal_axes)
     constraints = Constraints.checked(dictionary, support, zero_mean, rank1)
     is_recording = len(dictionary.atom_shape) == 1
     finds_penalty = is_recording and dictionary.penalty is None
     dictionary = dictionary.with_default_penalty()
+    if settings.has_target:  # in the signals' own units
+        dictionary = dictionary.replace(relative_penalty=False)
+    settings.check(dictionary)
     plan = Plan.checked(steps, batch, restarts, from_waveforms=is_recording and atoms is not None)
     starts_from_pieces = plan.restarts + (atoms is not None)
     needs_pieces = finds_penalty or starts_from_pieces > 0
@@ -152,6 +190,7 @@ def learn_dictionary(
         read = partial(
             read_signals,
             dictionary=dictionary,
+            settings=settings,
             scale=scale,
             rate=first.rate if isinstance(first, Recording) else None,
             pool=pool,
@@ -159,7 +198,7 @@ def learn_dictionary(
         )
         held_out = None if validation is None else read(as_sources(validation))
         wanted = max(plan.steps * plan.batch, SEARCHED_CROPS if needs_pieces else 0)
-        crops = draw_crops(read(sources), held_out, dictionary, wanted, rng)
+        crops = draw_crops(read(sources), held_out, dictionary, wanted, rng, operator)
         artefacts: list[Artefact] = []
         if is_recording and not keep_artefacts:
             crops, artefacts = _without_artefacts(crops, dictionary, validation is not None)
@@ -167,15 +206,23 @@ def learn_dictionary(
         given = dictionary.to_canonical(dictionary.atoms)
         starts = [given] if atoms is None else []
         if needs_pieces:
-            pieces = Pieces(crops.training, given.shape, rng)
+            pieces = Pieces(_as_atoms_see(crops.training, dictionary), given.shape, rng)
             if finds_penalty:
                 found = pieces.suggest_penalty()
-                dictionary = dictionary.replace(penalty=found, relative_penalty=True)
+                dictionary = dictionary.replace(
+                    penalty=found, relative_penalty=not settings.has_target
+                )
             choose = partial(pieces.choose, settings.require_penalty(dictionary), nonnegative)
             starts += [choose(constraints) for _ in range(starts_from_pieces)]
+        states = [update.begin(each, constraints, rng) for each in starts]
+        crop_penalty = settings.require_penalty(dictionary)
+        if settings.has_target:
+            crop_penalty = penalty_for_target(states[0].atoms, crops.training, settings)
+        elif dictionary.relative_penalty:
+            crop_penalty *= settings.blur_gain
         run = Run(
-            starts=[update.begin(each, constraints, rng) for each in starts],
-            penalty=settings.require_penalty(dictionary),
+            starts=states,
+            penalty=crop_penalty,
             settings=settings,
             constraints=constraints,
             crops=crops,
@@ -183,6 +230,9 @@ def learn_dictionary(
             pool=pool,
         )
         finished = run.learn(None if checkpoint is None else Path(checkpoint), progress)
+    if settings.has_target:
+        found = penalty_for_target(finished.state.atoms, crops.training, settings)
+        dictionary = dictionary.replace(penalty=found)
     learned = _with_atoms(dictionary, finished.state.atoms, has_changed=plan.steps > 0)
     return Fit(learned, finished.history, artefacts)
 
@@ -208,13 +258,20 @@ def _first_dictionary(
     return dictionary if penalty is None else dictionary.replace(penalty=penalty)
 
 
+def _as_atoms_see(crops: list[Crop], dictionary: Dictionary) -> list[Crop]:
+    """The crops with the atoms' channels, and without any background."""
+    if len(crops[0].detail) != dictionary.channels:
+        crops = [channel for crop in crops for channel in crop.channels()]
+    return [crop.without_background() for crop in crops]
+
+
 def _without_artefacts(
     crops: CropSets, dictionary: Dictionary, is_held_out_apart: bool
 ) -> tuple[CropSets, list[Artefact]]:
     """Signals that are given for validation are numbered apart, and are judged as they are."""
     (length,) = dictionary.atom_shape
     searched = crops.training + ([] if is_held_out_apart else crops.held_out)
-    artefacts = find_artefacts(searched, length)
+    artefacts = find_artefacts([crop.without_background() for crop in searched], length)
     training = [set_aside(crop, artefacts) for crop in crops.training]
     held_out = [set_aside(crop, [] if is_held_out_apart else artefacts) for crop in crops.held_out]
     return CropSets(training, held_out), artefacts

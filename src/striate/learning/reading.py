@@ -3,19 +3,21 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from striate.coding.prepare import Prepared
+from striate.coding.settings import Settings
 from striate.coding.sources import load_source, named
-from striate.coding.streaming.stretches import LONG, Stretches, is_long
+from striate.coding.streaming.stretches import LONG, Stretches, is_long, read_whole
 from striate.errors import InputError
 from striate.images.sources import Source
 from striate.learning.crops import Crop, Reservoir, crop_shape, hold_out
 from striate.learning.sources import open_lazily
 from striate.model.dictionary import Dictionary
+from striate.operators.blur import Blur
 from striate.recordings.recording import Recording
 from striate.runtime.pool import Pool
 
@@ -34,6 +36,7 @@ def read_signals(
     sources: Iterable[Source],
     *,
     dictionary: Dictionary,
+    settings: Settings,
     scale: float | None,
     rate: float | None,
     pool: Pool,
@@ -45,15 +48,17 @@ def read_signals(
     """
     results: Iterable[Iterable[Crop] | InputError]
     if len(dictionary.atom_shape) == 1:
-        results = (_read_recording(source, dictionary, scale, rate) for source in sources)
+        results = (_read_recording(each, dictionary, settings, scale, rate) for each in sources)
     else:
-        results = pool.map(partial(_preprocess, dictionary, scale), sources, chunk=2)
+        results = pool.map(partial(_preprocess, dictionary, settings, scale), sources, chunk=2)
     for number, result in enumerate(results):
         try:
             if isinstance(result, InputError):
                 raise result
             for crop in result:
-                yield crop._replace(signal=number)
+                is_apart = settings.keeps_channels and not settings.joins_channels
+                for part in crop.channels() if is_apart and dictionary.channels == 1 else [crop]:
+                    yield part._replace(signal=number)
         except InputError as error:
             if not on_bad_signal:
                 raise
@@ -66,10 +71,16 @@ def draw_crops(
     dictionary: Dictionary,
     wanted: int,
     rng: np.random.Generator,
+    blur: Blur | None = None,
 ) -> CropSets:
     """Draw `wanted` training crops, or as many as memory allows, and a few held-out ones."""
-    shape = crop_shape(dictionary.atom_shape, dictionary.channels)
-    most = _MAX_RESERVOIR_SAMPLES // (math.prod(shape) * dictionary.channels)
+    signals = iter(signals)
+    head = list(islice(signals, 1))  # grouped channels are more than the atoms'
+    channels = len(head[0].detail) if head else dictionary.channels
+    signals = chain(iter(head), signals)
+    del head
+    shape = crop_shape(dictionary.atom_shape, channels, blur)
+    most = _MAX_RESERVOIR_SAMPLES // (math.prod(shape) * channels)
     training = Reservoir(max(1, min(wanted, most)), shape, rng)
     held_out = Reservoir(_HELD_OUT_CROPS, shape, rng)
     if validation is None:
@@ -88,7 +99,11 @@ def draw_crops(
 
 
 def _preprocess(
-    dictionary: Dictionary, scale: float | None, sources: list[Source], _threads: int
+    dictionary: Dictionary,
+    settings: Settings,
+    scale: float | None,
+    sources: list[Source],
+    _threads: int,
 ) -> list[list[Crop] | InputError]:
     results: list[list[Crop] | InputError] = []
     for source in sources:
@@ -98,7 +113,7 @@ def _preprocess(
                     f"{source.name} is a recording, which needs 1-D atoms; give a start that has "
                     "them, or the number of atoms and their duration"
                 )
-            planes = load_source(source, dictionary).prepare(scale)
+            planes = load_source(source, dictionary, settings=settings).prepare(scale)
             results.append([_in_penalty_units(prepared) for prepared in planes])
         except InputError as error:
             results.append(error)
@@ -106,28 +121,49 @@ def _preprocess(
 
 
 def _read_recording(
-    source: Source, dictionary: Dictionary, scale: float | None, rate: float | None
+    source: Source,
+    dictionary: Dictionary,
+    settings: Settings,
+    scale: float | None,
+    rate: float | None,
 ) -> Iterator[Crop]:
-    """A 1-D signal, in parts if it is long."""
+    """A 1-D signal, in parts if it is long and the options allow that."""
     signal = open_lazily(source)
-    if not isinstance(signal, Recording) and not is_long(signal, dictionary):
-        yield from map(_in_penalty_units, load_source(source, dictionary).prepare(scale))
-        return
     with named(source.name):
         if isinstance(signal, Recording) and not math.isclose(signal.rate, rate or signal.rate):
             raise InputError(
                 f"its rate is {signal.rate:g} Hz, but the first recording's is {rate:g} Hz; "
                 "atoms fit one rate, so resample it or leave it out"
             )
+        needs_whole = settings.keeps_channels or settings.operator or settings.background
+        needs_whole = needs_whole or settings.huber or source.sample_weights is not None
+        if isinstance(signal, Recording) and needs_whole:
+            values, mask, settings = read_whole(signal, dictionary, source.mask, settings)
+            source = source._replace(signal=values, mask=mask)
+    if needs_whole or not (isinstance(signal, Recording) or is_long(signal, dictionary)):
+        loaded = load_source(source, dictionary, settings=settings)
+        yield from map(_in_penalty_units, loaded.prepare(scale))
+        return
+    with named(source.name):
         stretches = Stretches(signal, dictionary, source.mask, scale)
         unit = stretches.penalty_unit if dictionary.relative_penalty else 1
         parts = math.ceil(math.prod(stretches.shape) / LONG)
         for start, stop in pairwise(np.linspace(0, stretches.length, parts + 1, dtype=int)):
             _, detail, mask, _ = stretches.read(start, stop)
-            yield Crop((detail / unit).astype(np.float32), mask, parts == 1, start=int(start))
+            detail = (detail / unit).astype(np.float32)
+            yield Crop(detail, mask, parts == 1, start=int(start), unit=unit, share=1 / parts)
 
 
 def _in_penalty_units(prepared: Prepared) -> Crop:
-    unit = prepared.penalty_unit if prepared.dictionary.relative_penalty else 1
+    is_relative, weights = prepared.dictionary.relative_penalty, prepared.sample_weights
+    unit = prepared.penalty_unit if is_relative else 1
+    weight_unit = prepared.typical_weight if is_relative else 1
     detail = prepared.detail if unit == 1 else prepared.detail / unit
-    return Crop(detail.astype(np.float32, copy=False), prepared.mask)
+    return Crop(
+        detail.astype(np.float32, copy=False),
+        prepared.mask,
+        sample_weights=None if weights is None else (weights / weight_unit).astype(np.float32),
+        background=prepared.background and prepared.background / weight_unit,
+        unit=unit,
+        weight_unit=weight_unit,
+    )

@@ -9,11 +9,12 @@ import numpy as np
 from striate.errors import InputError
 from striate.model import code_format
 from striate.model.dictionary import Dictionary
+from striate.model.geometry import Forward, Geometry
 from striate.model.misfit import Misfit
 from striate.objective.data_term import SquaredError
-from striate.objective.penalty import L1Penalty
 from striate.objective.stopping import Bounds, Certificate
-from striate.operators.convolution import Convolution, Synthesis
+from striate.objective.terms import NumberedGroups, Terms
+from striate.operators.blur import Blur
 from striate.storage.archive import open_archive, save_archive
 from striate.storage.atomic import PathLike
 from striate.storage.packing import Quantised
@@ -38,6 +39,13 @@ class Code:
             record it.
         boundary: "zero" or "periodic".
         mask: True where the input was known, as `(channels, depth, height, width)`, or None.
+        ridge: The weight of half the code's sum of squares.
+        groups: Each atom's group as a number, `(K,)`; or "channels"; or None.
+        channel_axis: That of the channels which the atoms lack, counted from the end, or None.
+        huber: The error beyond which the charge is linear, or None.
+        sample_weights: Each sample's factor of its charge, with the mask's axes, or None.
+        operator: The blur that made the signal of the scene, or None.
+        background: The weight of the background's roughness, or None if there is no background.
         certificate: The lower bound on the optimum, and why the solver stopped.
     """
 
@@ -53,6 +61,13 @@ class Code:
     nonnegative: bool | None
     boundary: str
     mask: np.ndarray | None
+    ridge: float = 0.0
+    groups: np.ndarray | str | None = None
+    channel_axis: int | None = None
+    huber: float | None = None
+    sample_weights: np.ndarray | None = None
+    operator: Blur | None = None
+    background: float | None = None
     certificate: Certificate
     # What preprocessing set aside, with the mask's axes:
     lowpass: Quantised | None
@@ -60,14 +75,24 @@ class Code:
     # The errors of the preprocessed signal and of the restored one:
     misfit: Misfit
     restored_misfit: Misfit | None
+    # The error itself, where `huber` or `sample_weights` make the objective need it:
+    residual: np.ndarray | None = None
+    # The background of the scene, with the mask's axes, and its part of the objective:
+    background_map: np.ndarray | None = None
+    roughness: float = 0.0
 
     def __repr__(self) -> str:
         return f"Code({self.dense_shape}, nnz={self.nnz}, psnr={self.psnr:.2f}, gap={self.gap:.2g})"
 
     @property
     def dense_shape(self) -> tuple[int, ...]:
-        """`(K, *signal shape without channels)`."""
-        return len(self.dictionary), *self.dictionary.without_channels(self.signal_shape)
+        """`(K, *scene_shape)`, without the channels if the atoms have them."""
+        return geometry_of(self).dense_shape
+
+    @property
+    def scene_shape(self) -> tuple[int, ...]:
+        """That of `reconstruct()`: the input's, times the `operator`'s step."""
+        return geometry_of(self).scene_shape
 
     @property
     def coordinates(self) -> tuple[np.ndarray, ...]:
@@ -86,10 +111,18 @@ class Code:
 
     @property
     def objective(self) -> float:
-        """`|signal - D x|^2 / 2 + penalty * sum(weights * |x|)`, on the preprocessed signal."""
-        weights = 1 if self.weights is None else self.weights
-        charges = float(L1Penalty.charges(self.values, weights).sum(dtype=np.float64))
-        return SquaredError.value_of_energy(self.misfit.energy) + self.penalty * charges
+        """The value of what `encode` minimised, on the preprocessed signal."""
+        if self.residual is None:
+            misfit = SquaredError.value_of_energy(self.misfit.energy)
+        else:
+            data = SquaredError(self.residual, self.mask, self.sample_weights, self.huber)
+            misfit = data.value(self.residual)
+        groups, thresholds = self._numbered_groups(), np.float64(self.penalty)
+        if self.weights is not None:
+            thresholds = thresholds * (groups.common(self.weights) if groups else self.weights)
+        terms = Terms(thresholds, self.ridge or None, groups)
+        charges = terms.charges(terms.norms(self.values.astype(np.float64)))
+        return misfit + float(charges.sum()) + self.roughness
 
     @property
     def gap(self) -> float:
@@ -108,17 +141,25 @@ class Code:
 
     @property
     def restored_psnr(self) -> float:
-        """In dB, of `reconstruct()` against the input; NaN without the maps.
+        """In dB, of `reconstruct()`, after any `operator`, against the input; NaN without the maps.
 
         The stored low-pass flatters it.
         """
         misfit = self.restored_misfit if self.dictionary.preprocessing else self.misfit
-        return math.nan if misfit is None else misfit.psnr(self._known_samples)
+        return math.nan if misfit is None or not self.has_maps else misfit.psnr(self._known_samples)
 
     @property
     def map_bytes(self) -> int:
-        """The memory that the low-pass and contrast maps take; on disk they are compressed."""
-        return sum(stored.levels.nbytes for stored in (self.lowpass, self.contrast) if stored)
+        """The memory of the low-pass, contrast and background maps, which files compress."""
+        levels = [stored.levels for stored in (self.lowpass, self.contrast) if stored]
+        return sum(each.nbytes for each in (*levels, self.background_map) if each is not None)
+
+    @property
+    def has_maps(self) -> bool:
+        """Whether it holds all that `reconstruct()` needs; see `without_maps`."""
+        if self.background:
+            return self.background_map is not None
+        return self.dictionary.preprocessing is None or self.lowpass is not None
 
     def to_dense(self) -> np.ndarray:
         """Every coefficient.
@@ -131,57 +172,64 @@ class Code:
         return dense
 
     def reconstruct(self, *, preprocessed: bool = False) -> np.ndarray:
-        """The signal that this code describes.
+        """The scene that this code describes, which without an `operator` is the signal.
 
         Args:
-            preprocessed: Give only what the coefficients carry, and leave the preprocessing on.
+            preprocessed: Give only what the coefficients carry: leave the preprocessing on, and
+                any background out.
 
         Returns:
-            Floats of shape `signal_shape`, in the input's stored values over `divisor`.
+            Floats of shape `scene_shape`, in the input's stored values over `divisor`.
         """
-        signal = self._synthesis()(self.values)
-        if self.dictionary.preprocessing and not preprocessed:
-            if self.lowpass is None:
-                raise InputError(
-                    "this code was stored without its maps, so only the preprocessed signal "
-                    "can be had"
-                )
-            signal = undo_preprocessing(signal, self.lowpass, self.contrast)
-        return self.dictionary.from_canonical(signal)
+        if not (preprocessed or self.has_maps):
+            raise InputError(
+                "this code was stored without its maps, so only the preprocessed signal can be had"
+            )
+        scene = self._forward().synthesise(self.values)
+        if self.lowpass and not preprocessed:
+            scene = undo_preprocessing(scene, self.lowpass, self.contrast)
+        if self.background_map is not None and not preprocessed:
+            scene += self.background_map
+        return geometry_of(self).axes.from_canonical(scene)
 
     def prune(self, threshold: float) -> "Code":
         """Drop the small coefficients.
 
         Args:
-            threshold: The least magnitude to keep.
+            threshold: The least magnitude to keep. A group stays or goes whole, by its norm.
 
         Returns:
             A new code, with its own exact figures.
         """
         if not threshold >= 0:
             raise InputError(f"the pruning threshold must be zero or more, got {threshold!r}")
-        keep = np.abs(self.values) >= threshold
-        removed, synthesis = np.where(keep, 0, self.values), self._synthesis()
-        restored_misfit = None
+        terms, forward = Terms(threshold, groups=self._numbered_groups()), self._forward()
+        magnitudes = self.values if terms.groups is None else self.values.astype(np.float64)
+        keep = terms.spread(terms.norms(magnitudes) >= threshold)
+        removed = np.where(keep, 0, self.values)
+        restored_misfit = residual = None
         if self.restored_misfit:
             gain = restored_gain(self.contrast, self.mask, self.values.dtype)
-            restored_misfit = self.restored_misfit.without(removed, keep, gain, synthesis)
+            restored_misfit = self.restored_misfit.without(removed, keep, gain, forward)
+        if self.residual is not None:
+            residual = SquaredError(self.residual, self.mask).residual(-forward(removed))
         return replace(
             self,
             index=self.index[keep],
             values=self.values[keep],
             weights=None if self.weights is None else self.weights[keep],
-            misfit=self.misfit.without(removed, keep, self.mask, synthesis),
+            misfit=self.misfit.without(removed, keep, self.mask, forward),
             restored_misfit=restored_misfit,
+            residual=residual,
         )
 
     def without_maps(self) -> "Code":
-        """Drop the dense low-pass and contrast maps.
+        """Drop the dense low-pass, contrast and background maps.
 
         Returns:
             A new code of features alone, which can reconstruct only the preprocessed signal.
         """
-        return replace(self, lowpass=None, contrast=None, restored_misfit=None)
+        return replace(self, lowpass=None, contrast=None, background_map=None, restored_misfit=None)
 
     def save(self, path: PathLike, *, note: dict[str, Any] | None = None) -> None:
         """Write the code and its dictionary to one file.
@@ -225,15 +273,35 @@ class Code:
             return math.prod(self.signal_shape)
         return int(np.count_nonzero(self.mask))
 
-    def _synthesis(self) -> Synthesis:
-        atoms = self.dictionary.to_canonical(self.dictionary.atoms)
-        depth, height, width = (1, 1, *self.dense_shape[1:])[-3:]
-        operator = Convolution(
-            atoms.astype(self.values.dtype, order="C"),
-            (depth, height, width),
-            periodic=self.boundary == "periodic",
+    def _forward(self) -> Forward:
+        return Forward(
+            geometry_of(self), self.index, self.values.dtype, self.boundary == "periodic"
         )
-        return Synthesis(operator, self.index)
+
+    def _numbered_groups(self) -> NumberedGroups | None:
+        if self.groups is None:
+            return None
+        if isinstance(self.groups, str):
+            return NumberedGroups.of(geometry_of(self).split_index(self.index)[1])
+        positions = math.prod(self.dense_shape[1:])
+        atom, position = np.divmod(self.index, positions)
+        return NumberedGroups.of(self.groups[atom] * positions + position)
+
+
+def geometry_of(code: Code) -> Geometry:
+    """How a code's signal, scene and coefficients lie to each other."""
+    return Geometry(code.dictionary, code.signal_shape, code.channel_axis, code.operator)
+
+
+def pooled_over_channels(code: Code) -> Code:
+    """For pictures and counts alone: each atom's norm over a code's `channel_axis`, if any."""
+    if code.channel_axis is None:
+        return code
+    geometry = geometry_of(code)
+    index, group = np.unique(geometry.split_index(code.index)[1], return_inverse=True)
+    norms = np.sqrt(np.bincount(group, code.values**2)).astype(code.values.dtype)
+    shape = geometry.axes.without_channels(code.signal_shape)
+    return replace(code, index=index, values=norms, signal_shape=shape, channel_axis=None)
 
 
 def undo_preprocessing(

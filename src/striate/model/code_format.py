@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from striate.model.dictionary import Dictionary
+from striate.model.geometry import Geometry
 from striate.model.misfit import Misfit
 from striate.objective.stopping import Certificate
+from striate.operators.blur import Blur
 from striate.storage.packing import Quantised, from_byte_planes, to_byte_planes
 from striate.validation import one_of, positive_number, require_finite, require_stack_size
 
-VERSION = 2
+VERSION = 3
 BOUNDARIES = ("zero", "periodic")
 _SCALARS = (
     "signal_shape",
@@ -23,8 +25,21 @@ _SCALARS = (
     "penalty",
     "nonnegative",
     "boundary",
+    "ridge",
+    "channel_axis",
+    "huber",
+    "background",
+    "roughness",
 )
 _MAX_STREAMED_SAMPLES = 2**38  # a hundred days at 30 kHz
+_FLOAT_MAPS = ("sample_weights", "residual", "background_map")
+_PLAIN_LASSO = {  # which is all that versions 1 and 2 could hold
+    "ridge": 0.0,
+    "channel_axis": None,
+    "huber": None,
+    "background": None,
+    "roughness": 0.0,
+}
 _MAPS = ("lowpass", "contrast")
 _MISFITS = ("misfit", "restored_misfit")
 
@@ -40,6 +55,14 @@ def to_entries(code: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, np.nd
         arrays["weights"] = code["weights"]
     if code["mask"] is not None:
         arrays["mask"] = np.packbits(code["mask"])
+    arrays |= {name: code[name] for name in _FLOAT_MAPS if code[name] is not None}
+    if isinstance(code["groups"], np.ndarray):
+        arrays["groups"] = code["groups"]
+    elif code["groups"]:
+        fields["groups"] = code["groups"]
+    if blur := code["operator"]:
+        fields["operator"] = {"step": blur.step, "cropped": blur.cropped}
+        arrays["psf"] = blur.psf
     for name in _MAPS:
         if stored := code[name]:
             fields[name] = {"low": stored.low, "step": stored.step}
@@ -55,17 +78,13 @@ def from_entries(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[
     """A code's attributes, checked, from a file of any version."""
     if fields["version"] == 1:
         fields = _upgrade_version_1(fields)
-    dictionary = Dictionary.from_entries(fields, arrays)
-    shape = tuple(map(int, fields["signal_shape"]))
-    sides = dictionary.without_channels(shape)
-    is_stack = len(sides) == 3 and dictionary.atom_shape[0] == 1  # coded plane by plane
-    if len(sides) > 1 or sides[0] > _MAX_STREAMED_SAMPLES:
-        require_stack_size(sides[1:] if is_stack else sides, math.prod(sides), "its signal")
-    canonical = dictionary.to_canonical(np.broadcast_to(False, shape))
-    if canonical.ndim != 4 or len(canonical) != dictionary.channels or canonical.size == 0:
-        raise ValueError("its signal does not fit its atoms")
+    if fields["version"] <= 2:
+        fields = _PLAIN_LASSO | fields
+    geometry = _read_geometry(fields, arrays)
+    dictionary, shape = geometry.dictionary, geometry.signal_shape
+    canonical = geometry.canonical_shape(shape)
 
-    code: dict[str, Any] = dict.fromkeys(("mask", *_MAPS, *_MISFITS))
+    code: dict[str, Any] = dict.fromkeys(("mask", *_MAPS, *_FLOAT_MAPS, *_MISFITS))
     code.update(
         index=from_byte_planes(arrays["index"], np.int64),
         values=arrays["values"],
@@ -78,18 +97,58 @@ def from_entries(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[
         penalty=positive_number(fields["penalty"], "penalty"),
         nonnegative=fields["nonnegative"],
         boundary=one_of(fields["boundary"], "boundary", BOUNDARIES),
+        ridge=positive_number(fields["ridge"], "ridge", or_zero=True),
+        groups=_read_groups(fields, arrays, geometry),
+        channel_axis=geometry.channel_axis,
+        huber=fields["huber"] and positive_number(fields["huber"], "huber"),
+        operator=geometry.blur,
+        background=fields["background"] and positive_number(fields["background"], "background"),
+        roughness=positive_number(fields["roughness"], "roughness", or_zero=True),
         certificate=Certificate(**fields["certificate"]),
     )
     if "mask" in arrays:
-        bits = np.unpackbits(arrays["mask"])[: canonical.size]
-        code["mask"] = bits.view(bool).reshape(canonical.shape)
+        bits = np.unpackbits(arrays["mask"])[: math.prod(canonical)]
+        code["mask"] = bits.view(bool).reshape(canonical)
     for name in fields.keys() & _MAPS:
-        levels = from_byte_planes(arrays[name], np.uint16).reshape(canonical.shape)
+        levels = from_byte_planes(arrays[name], np.uint16).reshape(canonical)
         code[name] = Quantised(levels, **fields[name])
+    for name in arrays.keys() & _FLOAT_MAPS:
+        of_scene = name == "background_map"
+        wanted = geometry.canonical_shape(geometry.scene_shape) if of_scene else canonical
+        code[name] = arrays[name].reshape(wanted)
     for name in fields.keys() & _MISFITS:
         code[name] = Misfit(correlation=arrays[name], **fields[name])
-    _check_coefficients(code, len(dictionary) * math.prod(canonical.shape[1:]))
+    _check_coefficients(code, math.prod(geometry.dense_shape))
     return code
+
+
+def _read_geometry(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Geometry:
+    dictionary, axis = Dictionary.from_entries(fields, arrays), fields["channel_axis"]
+    shape = tuple(map(int, fields["signal_shape"]))
+    blur = Blur(arrays["psf"], **fields["operator"]) if "operator" in fields else None
+    geometry = Geometry(dictionary, shape, axis, blur)
+    if axis is not None and (dictionary.channel_axis or axis not in range(-len(shape), 0)):
+        raise ValueError("its channels do not fit its atoms")
+    sides = geometry.axes.without_channels(geometry.scene_shape)
+    is_stack = len(sides) == 3 and dictionary.atom_shape[0] == 1  # coded plane by plane
+    if len(sides) > 1 or sides[0] > _MAX_STREAMED_SAMPLES:
+        require_stack_size(sides[1:] if is_stack else sides, math.prod(sides), "its signal")
+    canonical = geometry.canonical_shape(shape)
+    channels = dictionary.channels * geometry.layers
+    if len(canonical) != 4 or canonical[0] != channels or 0 in canonical:
+        raise ValueError("its signal does not fit its atoms")
+    return geometry
+
+
+def _read_groups(
+    fields: dict[str, Any], arrays: dict[str, np.ndarray], geometry: Geometry
+) -> np.ndarray | str | None:
+    if "groups" in fields:
+        return one_of(fields["groups"], "groups", ("channels",))
+    labels = arrays.get("groups")
+    if labels is not None and labels.shape != (len(geometry.dictionary),):
+        raise ValueError("its groups do not fit its atoms")
+    return labels
 
 
 def _upgrade_version_1(fields: dict[str, Any]) -> dict[str, Any]:

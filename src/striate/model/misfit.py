@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from striate.operators.convolution import Synthesis
+from striate.model.geometry import Forward
 from striate.operators.kernels.dense import dot
 
 
@@ -22,18 +22,18 @@ class Misfit(NamedTuple):
 
     @classmethod
     def of(
-        cls, error: np.ndarray, gain: np.ndarray | None, peak: float, synthesis: Synthesis
+        cls, error: np.ndarray, gain: np.ndarray | None, peak: float, forward: Forward
     ) -> "Misfit":
-        """Measure an error, where `synthesis` is `D` on the code's non-zeros."""
+        """Measure an error, where `forward` is `D`, with any blur, on the code's non-zeros."""
         weighted = error if gain is None else error * gain
-        return cls(dot(error, error), synthesis.adjoint(weighted), peak)
+        return cls(dot(error, error), forward.adjoint(weighted), peak)
 
     def without(
-        self, removed: np.ndarray, keep: np.ndarray, gain: np.ndarray | None, synthesis: Synthesis
+        self, removed: np.ndarray, keep: np.ndarray, gain: np.ndarray | None, forward: Forward
     ) -> "Misfit":
         """The misfit once the values `removed`, which are zero where `keep` holds, are gone."""
-        lost = synthesis(removed)
-        change = Misfit.of(lost if gain is None else lost * gain, gain, self.peak, synthesis)
+        lost = forward(removed)
+        change = Misfit.of(lost if gain is None else lost * gain, gain, self.peak, forward)
         cross_term = float(np.multiply(self.correlation, removed, dtype=np.float64).sum())
         return Misfit(
             energy=max(0.0, self.energy + 2 * cross_term + change.energy),

@@ -1,7 +1,7 @@
 """Invertible preprocessing: `signal = lowpass + contrast * detail`, and only the detail is coded.
 
-Arrays here have their channels first. Each channel is treated alone, and under a mask only known
-samples count.
+Arrays here have their channels first. Each channel is treated alone. Under a mask only known
+samples count, and one of floats says how much each does, where 1 is typical.
 """
 
 import math
@@ -174,12 +174,14 @@ def _smooth_known(
     smooth: Callable[[np.ndarray], np.ndarray], samples: np.ndarray, known: np.ndarray | None
 ) -> np.ndarray:
     """A local average of the known samples, which fades to their overall mean far from any."""
-    values = samples if known is None else samples[known]
+    values = samples if known is None else samples[known > 0]
     if values.size == 0 or values.min() == values.max():
         # Exactly, or rounding would pass for detail.
         return np.full_like(samples, values.flat[0] if values.size else 0)
     mean = values.mean()
     if known is None:
         return mean + smooth(samples - mean)
+    if known.dtype != bool:
+        mean = np.average(samples, weights=known)
     coverage = np.maximum(smooth(known.astype(samples.dtype)), _MIN_COVERAGE)
-    return mean + smooth(np.where(known, samples - mean, 0)) / coverage
+    return mean + smooth(np.where(known, samples - mean, 0) * known) / coverage

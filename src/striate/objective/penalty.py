@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-Array = Any  # of NumPy or of torch; `xp` is then the module
+from striate.objective.terms import Array, AxisGroups, Groups, NumberedGroups, Terms
 
 
 @dataclass(frozen=True)
@@ -15,13 +14,24 @@ class L1Penalty:
 
     Its dual allows each correlation of the dual with an atom to lie between `floor` and 1, in
     units of that coefficient's threshold. Kernels are told that interval and nothing else.
-    Methods that take `thresholds` work element by element, on arrays that broadcast.
+    Ridges and groups generalise it; `Terms` has the formulas. The members of a group share their
+    threshold and their ridge.
     """
 
     atom_thresholds: np.ndarray  # (K,)
     weights: np.ndarray | None  # (K or 1, depth, height, width): further factors, at least 1
     nonnegative: bool
     positions: int  # of one map
+    atom_ridges: np.ndarray | None = None  # (K,)
+    labels: np.ndarray | None = None  # (K,), from 0: atoms of one label and position form a group
+    layers: int = (
+        1  # if more, values are `(layers, n)`: one for each channel, and these are a group
+    )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has neither ridges nor groups."""
+        return self.atom_ridges is None and self.labels is None and self.layers == 1
 
     @property
     def floor(self) -> float:
@@ -43,12 +53,29 @@ class L1Penalty:
 
     def value(self, index: np.ndarray, values: np.ndarray) -> float:
         """The charge for the non-zeros at these flat indices."""
-        return float(self.charges(values, self.thresholds_at(index)).sum())
+        terms = self.terms_at(index)
+        return float(terms.charges(terms.norms(values)).sum())
 
-    @staticmethod
-    def charges(values: Array, thresholds: Array) -> Array:
-        """Each allowed coefficient's part of `value`."""
-        return abs(values) * thresholds
+    def terms_at(self, index: np.ndarray) -> Terms:
+        """The formulas for the coefficients at these flat indices."""
+        atom_of, position = np.divmod(index, self.positions)
+        groups = None
+        if self.labels is not None:
+            groups = NumberedGroups.of(self.labels[atom_of] * self.positions + position)
+        return self.terms(self.thresholds_at(index), atom_of, groups)
+
+    def terms(
+        self, thresholds: np.ndarray, atom_of: np.ndarray, by_label: NumberedGroups | None
+    ) -> Terms:
+        """The formulas for a list of coefficients, in the precision of their thresholds."""
+        ridges = None
+        if self.atom_ridges is not None:
+            ridges = self.atom_ridges.astype(thresholds.dtype).take(atom_of)
+        groups: Groups | None = AxisGroups(0) if self.layers > 1 else by_label
+        if by_label is not None:
+            thresholds = by_label.common(thresholds)
+            ridges = None if ridges is None else by_label.common(ridges)
+        return Terms(thresholds, ridges, groups, self.nonnegative)
 
     def allows(self, values: np.ndarray) -> np.ndarray:
         """True for the values whose charge is finite."""
@@ -56,14 +83,4 @@ class L1Penalty:
 
     def scores(self, correlations: Array, thresholds: Array) -> Array:
         """How far each correlation goes towards the edge of its interval, which scores 1."""
-        return (correlations if self.nonnegative else abs(correlations)) / thresholds
-
-    def project(self, values: Array, thresholds: Array, xp: Any = np) -> Array:
-        """The nearest correlations that the dual allows."""
-        capped = xp.minimum(values, thresholds)
-        return capped if self.nonnegative else xp.maximum(capped, -thresholds, out=capped)
-
-    def proximal(self, values: Array, thresholds: Array, xp: Any = np) -> Array:
-        """The soft threshold: by Moreau's identity, what `project` takes away."""
-        projected = self.project(values, thresholds, xp)
-        return xp.subtract(values, projected, out=projected)
+        return Terms(thresholds, nonnegative=self.nonnegative).scores(correlations)

@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from striate.errors import InputError
-from striate.model.code import Code
+from striate.model.code import Code, geometry_of, pooled_over_channels
 from striate.model.dictionary import Dictionary
 from striate.model.orientation import atom_orientations, mean_angle
 from striate.validation import as_float
@@ -31,8 +31,8 @@ def draw_code(code: Code, signal: np.ndarray | None = None) -> Figure:
         raise InputError(
             f"the code is of a signal of shape {code.signal_shape}, but the input is {signal.shape}"
         )
-    dictionary = code.dictionary
-    lacks_maps = dictionary.preprocessing is not None and code.lowpass is None
+    geometry, lacks_maps = geometry_of(code), not code.has_maps
+    dictionary, blur = geometry.axes, geometry.blur_operator(code.boundary == "periodic")
     reconstruction = dictionary.to_canonical(code.reconstruct(preprocessed=lacks_maps))
     quality = "preprocessed" if lacks_maps else f"{code.restored_psnr:.1f} dB"
     signals = {f"Reconstruction, {quality}": reconstruction}
@@ -42,10 +42,10 @@ def draw_code(code: Code, signal: np.ndarray | None = None) -> Figure:
             given = np.where(code.mask, given, np.nan)
         signals = {"Input": given} | signals
         if not lacks_maps:
-            signals[_RESIDUAL] = given - reconstruction
+            signals[_RESIDUAL] = given - (blur(reconstruction) if blur else reconstruction)
 
     draw = _draw_traces if len(dictionary.atom_shape) == 1 else _draw_planes
-    figure, coefficients = draw(code, signals)
+    figure, coefficients = draw(pooled_over_channels(code), signals)
     coefficients.set_title(f"{code.nnz:,} coefficients, {code.sparseness:.2%} zero")
     return figure
 
@@ -55,6 +55,7 @@ def orientation_map(code: Code, atoms: np.ndarray | None = None) -> np.ndarray:
 
     `atoms` is a mask, `(K,)`, of those to show.
     """
+    code = pooled_over_channels(code)
     shape = code.dense_shape[1:]
     atom, position = np.divmod(code.index, math.prod(shape))
     magnitudes = np.abs(code.values)

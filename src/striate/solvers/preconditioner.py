@@ -1,6 +1,7 @@
 """An approximate inverse of `I + weight D D'`, as if every coefficient were in use."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from striate.runtime.memo import remembered
 from striate.runtime.threads import Team
 
 SECONDS_PER_SAMPLE = 2e-9  # of one use, on one core
-_EDGE_GAIN = 0.5  # of the inverse of the atoms' mean power
+EDGE_GAIN = 0.5  # of the inverse of the atoms' mean power
 _FADE_WIDTH = 0.75  # in atoms
 
 
@@ -33,11 +34,11 @@ class Preconditioner:
         self._atom_count, self._positions = len(problem.atoms), problem.positions
         self._team, plane = team, _as_plane(problem.shape, problem.periodic)
         fourier = PlaneFilter(plane.grid, problem.dtype)
-        basis, autocorrelations = remembered(_principal_components, problem.atoms)
+        basis, autocorrelations = remembered(principal_components, problem.atoms)
         self._power = np.stack(
             [_power(each, problem.shape, plane, fourier) for each in autocorrelations]
         )
-        fade = _fade(problem, plane.wraps)
+        fade = fade_of(problem, problem.atoms.shape[2:], plane.wraps)
         self.whitening = Whitening(
             plane=fourier.plane(plane.width),
             basis=basis,
@@ -50,7 +51,7 @@ class Preconditioner:
         """Choose the matrix to invert. This must come before the first use."""
         mean_power, gains = self._atom_count / len(self._power), self.whitening.gains
         fades = len(self.whitening.fade) > 0
-        edge_gain = 1 / (1 + float(weight) * mean_power / _EDGE_GAIN) if fades else 0.0
+        edge_gain = 1 / (1 + float(weight) * mean_power / EDGE_GAIN) if fades else 0.0
         np.multiply(self._power, float(weight), out=gains)
         gains += 1
         np.reciprocal(gains, out=gains)
@@ -102,7 +103,7 @@ def _as_plane(shape: Triple, periodic: bool) -> _Plane:
     return _Plane(width, (1, rows, columns), tuple(wraps))
 
 
-def _principal_components(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def principal_components(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A basis for the channels, and in each component the atoms' summed autocorrelation."""
     flat = np.moveaxis(atoms, 1, 0).reshape(atoms.shape[1], -1)
     basis = np.linalg.eigh(np.einsum("an,bn->ab", flat, flat)).eigenvectors.T.copy()
@@ -128,34 +129,37 @@ def _power(
     return fourier.arrange(np.abs(fourier.spectrum(wrapped).real))
 
 
-def _fade(problem: Problem, wraps: tuple[bool, ...]) -> np.ndarray | None:
-    """Zero at edges and unknown samples, rising smoothly to one within an atom's width."""
-    factors = _edge_ramps(problem, wraps)
+def fade_of(problem: Problem, sides: Sequence[int], wraps: Sequence[bool]) -> np.ndarray | None:
+    """Zero at edges and unknown samples, rising smoothly to one within an atom of these `sides`."""
+    shape = problem.data.signal.shape[1:]
+    factors = _edge_ramps(shape, sides, wraps)
     if problem.data.mask is not None:
-        factors.append(_hole_ramp(problem, np.all(problem.data.mask, axis=0, keepdims=True)[0]))
+        factors.append(_hole_ramp(np.all(problem.data.mask, axis=0), sides, problem.periodic))
     if not factors:
         return None
-    fade = np.ones(problem.shape, problem.dtype)
+    fade = np.ones(shape, problem.dtype)
     for factor in factors:
         fade *= factor.astype(problem.dtype)
     return fade
 
 
-def _edge_ramps(problem: Problem, wraps: tuple[bool, ...]) -> list[np.ndarray]:
+def _edge_ramps(
+    shape: Sequence[int], sides: Sequence[int], wraps: Sequence[bool]
+) -> list[np.ndarray]:
     ramps = []
-    for axis, place in enumerate(np.indices(problem.shape, sparse=True)):
-        side = problem.atoms.shape[2 + axis]
+    for axis, place in enumerate(np.indices(shape, sparse=True)):
+        side = sides[axis]
         if side > 1 and not wraps[axis]:
-            distance = np.minimum(place + 1, problem.shape[axis] - place)
+            distance = np.minimum(place + 1, shape[axis] - place)
             ramps.append(np.sin(np.pi / 2 * (distance / (_FADE_WIDTH * side)).clip(max=1)))
     return ramps
 
 
-def _hole_ramp(problem: Problem, known: np.ndarray) -> np.ndarray:
+def _hole_ramp(known: np.ndarray, sides: Sequence[int], periodic: bool) -> np.ndarray:
     from scipy import ndimage
 
-    box = np.array([2 * (side // 6) + 1 for side in problem.atoms.shape[2:]])
-    mode = "wrap" if problem.periodic else "nearest"
+    box = np.array([2 * (side // 6) + 1 for side in sides])
+    mode = "wrap" if periodic else "nearest"
     ramp = ndimage.minimum_filter(known, 2 * box - 1, mode=mode).astype(np.float32)
     for _ in range(2):
         ramp = ndimage.uniform_filter(ramp, box, mode=mode)

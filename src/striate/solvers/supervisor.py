@@ -12,6 +12,7 @@ from striate.runtime.threads import Team
 from striate.solvers.admm.costs import admm_bytes, admm_seconds
 from striate.solvers.admm.solver import Admm
 from striate.solvers.backend import Backend
+from striate.solvers.general.solver import GeneralWorkingSet
 from striate.solvers.incumbent import Incumbent
 from striate.solvers.protocol import Solver
 from striate.solvers.safeguard.newton import can_factorise, factorisation_seconds
@@ -49,6 +50,10 @@ class Supervisor:
         scan = scan_seconds(self._problem.atoms, self._problem.positions)
         if method == "admm" or self._admm_is_cheaper(scan / _STEPS_PER_SCAN):
             self.solver = Admm(problems, starts, backend, team, tuning.admm)
+        elif not self._problem.is_lasso:
+            self.solver = GeneralWorkingSet(
+                self._problem, self._start, best.rule, team, tuning.working_set
+            )
         else:
             self.solver = self._working_set = WorkingSet(
                 self._problem, self._start, best.rule, team, tuning.working_set
@@ -111,6 +116,7 @@ class Supervisor:
         handicap = limits.admm_handicap if len(problem.atoms) > 1 else limits.one_atom_handicap
         return (
             self._method == "auto"
+            and problem.is_lasso
             and seconds_per_step > handicap * (admm_seconds(problem) + _OVERHEAD_SECONDS)
             and admm_bytes(problem) < _MAX_ADMM_BYTES
         )

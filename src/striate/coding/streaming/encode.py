@@ -19,6 +19,7 @@ from striate.coding.streaming.tally import DenseMaps, Tally
 from striate.coding.streaming.windows import Solved, Window, fade_in, plan_windows
 from striate.model.code import Code
 from striate.model.dictionary import Dictionary
+from striate.model.geometry import Geometry
 from striate.model.preprocessing import ContrastNormalisation
 from striate.objective.data_term import SquaredError
 from striate.objective.problem import Coefficients
@@ -55,7 +56,7 @@ def encode_streamed(
 ) -> Code:
     """As `encode`, without any warning, for a signal that `can_stream`."""
     penalty = settings.require_penalty(dictionary)
-    weights = as_weights(settings.weights, (len(dictionary), 1))
+    (weights,) = as_weights(settings.weights, Geometry(dictionary, dictionary.atoms.shape[1:]))
     stretches = Stretches(signal, dictionary, mask, scale)
     if settings.follows_scale(dictionary):
         penalty *= stretches.penalty_unit

@@ -1,12 +1,14 @@
 """A long 1-D signal, checked and preprocessed one stretch at a time."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from striate.coding.prepare import as_mask, check_axes
+from striate.coding.prepare import as_mask, check_axes, check_geometry
+from striate.coding.settings import Settings
 from striate.errors import InputError
 from striate.model.dictionary import Dictionary
 from striate.model.preprocessing import ContrastNormalisation, HighPass
@@ -136,16 +138,24 @@ def shape_for(recording: Recording, dictionary: Dictionary) -> tuple[int, ...]:
 
 
 def read_whole(
-    recording: Recording, dictionary: Dictionary, mask: ArrayLike | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """A recording as an array with the axes of one atom, and a mask that has its gaps too."""
-    shape = shape_for(recording, dictionary)
-    require_size(dictionary.without_channels(shape), "a signal that is coded whole")
+    recording: Recording, dictionary: Dictionary, mask: ArrayLike | None, settings: Settings
+) -> tuple[np.ndarray, np.ndarray, Settings]:
+    """A recording as an array with the axes of one atom, and a mask that has its gaps too.
+
+    If grey atoms are to code each of its channels, those come first, and the settings say so.
+    """
+    shape: tuple[int, ...] = recording.channels, recording.samples
+    if settings.keeps_channels and dictionary.channel_axis is None:
+        settings = replace(settings, channel_axis=0)
+    else:
+        shape = shape_for(recording, dictionary)
+    require_size((recording.samples,), "a signal that is coded whole")
+    axes = check_geometry(shape, dictionary, settings).axes
     values = recording.read()[:, None, None]
-    known, given = ~np.isnan(values), as_mask(mask, shape, dictionary)
+    known, given = ~np.isnan(values), as_mask(mask, shape, axes)
     if given is not None:
         known &= given
-    return dictionary.from_canonical(values), dictionary.from_canonical(known)
+    return axes.from_canonical(values), axes.from_canonical(known), settings
 
 
 def is_long(signal: Any, dictionary: Dictionary) -> bool:

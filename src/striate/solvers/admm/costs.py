@@ -2,20 +2,19 @@
 
 import math
 
-import scipy.fft
-
 from striate.objective.problem import Problem
+from striate.operators.blur import padded_grid
 from striate.operators.kernels.layout import Triple
 
 
 def admm_grid(problem: Problem) -> Triple:
-    """The periodic grid that ADMM works on: the signal's, plus a margin for the zero boundary."""
+    """The periodic grid that ADMM works on: the scene's, plus a margin for the zero boundary."""
     if problem.periodic:
         return problem.shape
-    depth, height, width = (
-        size if side == 1 else scipy.fft.next_fast_len(size + side // 2, real=True)
-        for size, side in zip(problem.shape, problem.atoms.shape[2:], strict=True)
-    )
+    sides = problem.atoms.shape[2:]
+    if problem.blur:
+        sides = tuple(map(max, sides, problem.blur.psf.shape))
+    depth, height, width = padded_grid(problem.shape, sides)
     return depth, height, width
 
 

@@ -6,43 +6,75 @@ step, relaxed by `a`, is
     r = (D D' + rho)^-1 (s - D (y - u))
     z += a (D'r - u),    y = soft(z, threshold / rho),    u = z - y
 
-and `rho r` is a dual point. Unknown samples get a second splitting variable, the fill: a map for an
-identity atom, free where the signal is unknown and zero elsewhere. The zero boundary is a margin of
-unknown samples that holds no coefficients. Problems that share their atoms and shape are solved
-side by side, along a first axis.
+and `rho r` is a dual point. Any other penalty only changes `soft`. The data term, a blur and a
+background only change `s` and the `rho` in the inverse, which a `SignalSide` supplies. Lassos that
+share their atoms and shape are solved side by side, along a first axis.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from striate.objective.problem import Coefficients, Problem
 from striate.objective.stopping import Bounds
+from striate.objective.terms import Terms
+from striate.operators.grouped import GroupScores
 from striate.runtime.threads import Team
-from striate.solvers.admm.costs import admm_grid
+from striate.solvers.admm.fill import Fill
+from striate.solvers.admm.grid import SAMPLE_AXES, Grid
+from striate.solvers.admm.maps import MapPenalty
 from striate.solvers.admm.spectra import SpectralOperator
+from striate.solvers.admm.splits import Splits
 from striate.solvers.backend import Array, Backend
 from striate.solvers.protocol import Snapshot, Status
 from striate.solvers.tuning import AdmmTuning
 
-_MARGIN_WEIGHT = 1e18  # keeps coefficients out of the margin
 _MIN_MAGNITUDE = 1e-6
-_SAMPLE_AXES = (1, 2, 3, 4)
+
+
+class SignalSide(Protocol):
+    """All of the problem but the code and its penalty. `coded` is `D y` on the grid."""
+
+    def begin(self, coded: Array, rho: np.ndarray, warm: np.ndarray) -> None:
+        """Start from a code, which is `warm` if it is not zero."""
+
+    def set_rho(self, rho: np.ndarray) -> None:
+        """Rescale the multipliers, which are in units of rho."""
+
+    def equation(self) -> tuple[Array, Array]:
+        """The spectrum that stands for `s` in the next step, and what is added to `D D'`."""
+
+    def update(self, r: Array, relaxation: float, is_last: bool) -> None:
+        """Finish a step, given the spectrum of `r`. The last of a round leaves the dual."""
+
+    def witness(self) -> Array:
+        """What to correlate with the atoms for a lower bound."""
+
+    def sums(self, coded: Array) -> list[Array]:
+        """What `bounds` needs from the device, with one number for each problem."""
+
+    def bounds(self, which: int, sums: np.ndarray, scores: GroupScores) -> tuple[float, float]:
+        """One problem's objective but for the penalty, and the witness's lower bound."""
+
+    def dual(self, which: int) -> np.ndarray:
+        """One problem's dual, in the signal's shape."""
+
+    def background(self) -> np.ndarray | None:
+        """The current one."""
 
 
 @dataclass
 class State:
-    """All that changes. Every array has a first axis of problems."""
+    """All that changes but the signal's side. Every array has a first axis of the grid's rows."""
 
     z: Array
-    fill: Array  # its z: the fill itself where the signal is unknown, and its multiplier elsewhere
     code_spectrum: Array  # of D y
     z_spectrum: Array  # of D z
-    dual: Array
-    rho: np.ndarray
-    device_rho: Array  # the same, ready to broadcast against maps
+    rho: np.ndarray  # for each problem
+    proximal_step: Array  # 1 / rho, ready to broadcast against maps
     steps: int = 0
 
 
@@ -56,7 +88,7 @@ class Measurement(NamedTuple):
 
 
 class Admm:
-    """A `Solver` for a batch of problems."""
+    """A `Solver` for a batch of lassos, or for any one problem."""
 
     name = "admm"
 
@@ -68,28 +100,24 @@ class Admm:
         team: Team,
         tuning: AdmmTuning,
     ) -> None:
-        self._problems, self._backend, self._xp, self._tuning = (
-            problems,
-            backend,
-            backend.xp,
-            tuning,
-        )
+        self._problems, self._backend, self._tuning = problems, backend, tuning
         first = problems[0]
-        self._penalty, self._grid = first.penalty, admm_grid(first)
-        self._inside: Any = (..., *(slice(size) for size in first.shape))
-        self._operator = SpectralOperator(first.atoms, self._grid, len(problems), backend, team)
+        self._grid = grid = Grid(first, backend)
+        self._rows = len(problems) * first.penalty.layers
+        self._operator = SpectralOperator(
+            first.atoms, grid.shape, self._rows, backend, team, first.penalty.labels
+        )
+        self._terms = MapPenalty(problems, grid)
         power_share = math.sqrt(len(first.atoms) / tuning.full_dictionary)
         self._power_share = min(max(power_share, tuning.min_power_share), 1)
 
-        signals = self._embed([problem.data.signal for problem in problems], margin=0)
-        self._signal, self._signal_spectrum = signals, self._operator.forward(signals)
-        atom_thresholds = np.stack([problem.penalty.atom_thresholds for problem in problems])
-        self._atom_thresholds = self._send(atom_thresholds[:, :, None, None, None])
-        self._weights = self._embed_factors(
-            [problem.penalty.weights for problem in problems], margin=_MARGIN_WEIGHT
-        )
-        self._known = self._embed_factors([problem.data.mask for problem in problems], margin=0)
-
+        power, background = self._power_share * tuning.fill_power, starts[0].background
+        self._side: SignalSide
+        if first.is_lasso:
+            self._side = Fill(problems, grid, self._operator, power)
+        else:
+            background = first.empty_background if background is None else background
+            self._side = Splits(first, background, grid, self._operator, power)
         self._begin(starts)
         self._measurement = self._measure(np.zeros(len(problems)))
 
@@ -108,21 +136,25 @@ class Admm:
 
     def snapshot(self, which: int) -> Snapshot:
         """The current non-zeros of one problem."""
-        state, fetch = self.state, self._backend.fetch
+        penalty, fetch = self._problems[0].penalty, self._backend.fetch
+        rows = slice(which, which + penalty.layers)
         indices, values = [], []
         for block in self._operator.blocks:
-            thresholds = self._thresholds(block)[which] / state.device_rho[which]
-            maps = self._penalty.proximal(state.z[which, block], thresholds, self._xp)
-            code = maps[self._inside].reshape(-1)
-            (index,) = self._xp.where(code != 0)
-            indices.append(fetch(index) + block.start * self._penalty.positions)
-            values.append(fetch(code[index]))
-        coefficients = Coefficients(np.concatenate(indices), np.concatenate(values))
+            terms = self._step_terms(block)
+            if len(self._problems) > 1:
+                terms = replace(terms, thresholds=terms.thresholds[rows])
+            maps = terms.proximal(self.state.z[rows, block])
+            code = maps[self._grid.inside].reshape(penalty.layers, -1)
+            (index,) = self._backend.xp.where((code != 0).any(0))
+            indices.append(fetch(index) + block.start * penalty.positions)
+            values.append(fetch(code[:, index] if penalty.layers > 1 else code[0, index]))
+        joined = np.concatenate(indices), np.concatenate(values, axis=-1)
+        coefficients = Coefficients(*joined, self._side.background())
         return lambda: coefficients
 
     def dual(self, which: int) -> np.ndarray:
         """The current dual of one problem."""
-        return np.ascontiguousarray(self._backend.fetch(self.state.dual[which][self._inside]))
+        return self._side.dual(which)
 
     def advance(self, budget: int) -> None:
         """Adapt rho, take some steps, and measure."""
@@ -133,102 +165,99 @@ class Admm:
             factor = tuning.late_rho + youth * (tuning.early_rho - tuning.late_rho)
             wanted = factor * self._power_share * self._measurement.natural_rho
             self._set_rho(state.rho * (wanted / state.rho) ** (youth / 2))
-        for _ in range(min(tuning.steps_per_round, budget)):
-            r_spectrum = self._step()
-        state.dual = self._apply_mask(self._operator.inverse(r_spectrum) * state.device_rho)
+        for left in reversed(range(min(tuning.steps_per_round, budget))):
+            self._step(is_last=not left)
         self._measurement = self._measure(self._measurement.lower_bound)
 
-    def _step(self) -> Array:
-        """One step, which gives the spectrum of `r`. `D z` follows by linearity, at no cost."""
+    def _step(self, is_last: bool) -> None:
+        """One step. `D z` follows by linearity, at no cost."""
         state, operator, relaxation = self.state, self._operator, self._tuning.relaxation
-        fill_power = self._power_share * self._tuning.fill_power
-        residual = self._signal_spectrum - 2 * state.code_spectrum + state.z_spectrum
-        shift = state.device_rho
-        if self._known is not None:
-            residual -= operator.forward(state.fill * (1 - 2 * self._known))
-            shift = shift + fill_power
+        target, shift = self._side.equation()
+        residual = target - 2 * state.code_spectrum + state.z_spectrum
+        del target
         r = operator.solve(residual, shift)
-        if self._known is not None:
-            state.fill += relaxation * (fill_power * operator.inverse(r) - state.fill * self._known)
+        self._side.update(r, relaxation, is_last)
         state.z_spectrum += relaxation * (
             residual - shift * r - state.z_spectrum + state.code_spectrum
         )
-        relaxed = relaxation * r
+        r *= relaxation
 
         def update(block: slice) -> Array:
-            z, thresholds = state.z[:, block], self._thresholds(block) / state.device_rho
-            multiplier = self._penalty.project(z, thresholds, self._xp)
+            z, terms = state.z[:, block], self._step_terms(block)
+            multiplier = terms.subgradient_part(z)
             multiplier *= relaxation
             z -= multiplier
-            z += operator.correlate(block, relaxed)
-            return operator.convolve(block, self._penalty.proximal(z, thresholds, self._xp))
+            z += operator.correlate(block, r)
+            return operator.convolve(block, terms.proximal(z))
 
         state.code_spectrum = operator.gather(update)
         state.steps += 1
-        return r
 
     def _measure(self, lower_bound: np.ndarray) -> Measurement:
-        state, operator, xp = self.state, self._operator, self._xp
-        dual_spectrum = operator.forward(state.dual)
+        state, operator, xp = self.state, self._operator, self._backend.xp
+        dual_spectrum = operator.forward(self._side.witness())
 
         def total(array: Array) -> Array:
-            return array.sum(_SAMPLE_AXES, dtype=xp.float64)
+            return array.sum(SAMPLE_AXES, dtype=xp.float64)
 
         def measure(block: slice) -> Array:
-            thresholds, code = self._thresholds(block), self._code(block)
-            scores = self._penalty.scores(operator.correlate(block, dual_spectrum), thresholds)
-            largest = xp.asarray(xp.amax(scores, _SAMPLE_AXES), dtype=xp.float64)
-            charges = self._penalty.charges(code, thresholds)
-            return xp.stack([total(charges), total(abs(code)), total(code != 0), largest])[None]
+            terms = self._terms(block)
+            norms = terms.norms(self._code(block))
+            scores = terms.scores(operator.correlate(block, dual_spectrum))
+            largest = xp.asarray(xp.amax(scores, SAMPLE_AXES), dtype=xp.float64)
+            penalty = l1_penalty = total(terms.charges(norms))
+            excess = xp.zeros_like(largest)
+            if terms.ridges is not None:
+                l1_penalty, excess = (
+                    total(norms * terms.thresholds),
+                    total(terms.conjugates(scores)),
+                )
+            return xp.stack([penalty, l1_penalty, total(norms), total(norms != 0), excess, largest])
 
-        by_block = operator.gather(measure, lambda left, right: xp.concatenate([left, right]))
-        residual = self._apply_mask(self._signal - operator.inverse(state.code_spectrum))
-        of_code = [*by_block[:, :3].sum(0), xp.amax(by_block[:, 3], 0), total(residual * residual)]
-        of_dual = [total(state.dual * self._signal), total(state.dual * state.dual)]
-        sums = self._backend.fetch(xp.stack(of_code + of_dual))  # a round's one wait for the device
-        penalty, l1_norm, nonzeros, largest, residual_energy = sums[:5]
-        alignment, dual_energy = sums[5:]
+        by_block = operator.gather(
+            lambda block: measure(block)[None], lambda left, right: xp.concatenate([left, right])
+        )
+        of_code = [*by_block[:, :5].sum(0), xp.amax(by_block[:, 5], 0)]
+        of_signal = self._side.sums(operator.inverse(state.code_spectrum))
+        sums = self._backend.fetch(xp.stack(of_code + of_signal))  # a lasso's one wait in a round
+        penalty, l1_penalty, l1_norm, nonzeros, excess, largest = sums[:6]
+        scores = map(GroupScores, largest, excess)
+        misfit, proved = np.transpose([*map(self._side.bounds, count(), sums[6:].T, scores)])
 
-        data = self._problems[0].data
-        proved = list(map(data.dual_value_of_sums, alignment, dual_energy, largest))
-        # Only before the first step is the zero code's dual the signal itself.
-        zero_is_optimal = (state.steps == 0) & (largest <= 1 + self._problems[0].rounding)
+        # Only before the first step is the dual the zero code's own, unless a background settles.
+        first = self._problems[0]
+        is_its_dual = state.steps == 0 or first.roughness is not None
         return Measurement(
-            objective=data.value_of_energy(residual_energy) + penalty,
+            objective=misfit + penalty,
             lower_bound=np.maximum(lower_bound, proved),
-            unproven_zero=(nonzeros == 0) & ~zero_is_optimal,
+            unproven_zero=(nonzeros == 0) & ~(is_its_dual & (largest <= 1 + first.rounding)),
             natural_rho=np.divide(
-                penalty * nonzeros, l1_norm**2, out=state.rho / 4, where=l1_norm > 0
+                l1_penalty * nonzeros, l1_norm**2, out=state.rho / 4, where=l1_norm > 0
             ),
         )
 
     def _begin(self, starts: list[Coefficients]) -> None:
-        xp, operator, first = self._xp, self._operator, self._problems[0]
+        operator, grid, first, xp = self._operator, self._grid, self._problems[0], self._backend.xp
         rho = np.array(list(map(self._first_rho, self._problems, starts)))
-        shape = (len(starts), len(first.atoms), *self._grid)
-        self.state = state = State(
-            z=xp.zeros(shape, dtype=self._signal.dtype, device=self._signal.device),
-            fill=None,
-            code_spectrum=xp.zeros_like(self._signal_spectrum),
-            z_spectrum=xp.zeros_like(self._signal_spectrum),
-            dual=None,
-            rho=rho,
-            device_rho=self._per_problem(rho),
-        )
+        step = grid.per_row(1 / rho)
+
+        def zeros(maps: int) -> Array:
+            return xp.zeros((self._rows, maps, *grid.shape), dtype=step.dtype, device=step.device)
+
+        blank = operator.forward(zeros(first.atoms.shape[1]))
+        self.state = state = State(zeros(len(first.atoms)), blank, xp.zeros_like(blank), rho, step)
         warm = np.array([len(start.indices) > 0 for start in starts])
+        for which in np.flatnonzero(warm):
+            index, values, _ = starts[which]
+            places = np.unravel_index(index, (len(first.atoms), *first.shape))
+            z = values + self._problems[which].penalty.terms_at(index).gradient(values) / rho[which]
+            for row, of_layer in enumerate(np.atleast_2d(z), which):
+                state.z[row][tuple(map(self._backend.send, places))] = grid.send(of_layer)
         if warm.any():
-            for which, (index, values) in enumerate(starts):
-                places = np.unravel_index(index, (len(first.atoms), *first.shape))
-                thresholds = self._problems[which].penalty.thresholds_at(index)
-                z = values + np.sign(values) * thresholds / rho[which]
-                state.z[which][tuple(map(self._backend.send, places))] = self._send(z)
             state.code_spectrum = operator.gather(lambda b: operator.convolve(b, self._code(b)))
-        reconstruction = operator.inverse(state.code_spectrum)
-        state.dual = self._apply_mask(self._signal - reconstruction)
-        if self._known is not None:
-            state.fill = self._apply_mask(reconstruction) - reconstruction
+        self._side.begin(operator.inverse(state.code_spectrum), rho, warm)
         if warm.any():
-            self._guess_multipliers(state.dual * self._per_problem(warm / rho))
+            self._guess_multipliers(self._side.witness() * grid.per_row(warm / rho))
 
     def _guess_multipliers(self, scaled_dual: Array) -> None:
         """Give the zeros of a start the multipliers that they would have if it were optimal."""
@@ -236,67 +265,34 @@ class Admm:
         spectrum = operator.forward(scaled_dual)
 
         def complete(block: slice) -> Array:
-            z, thresholds = state.z[:, block], self._thresholds(block) / state.device_rho
-            correlations = operator.correlate(block, spectrum)
-            z += (z == 0) * self._penalty.project(correlations, thresholds, self._xp)
+            z, terms = state.z[:, block], replace(self._step_terms(block), ridges=None)
+            multipliers = terms.subgradient_part(operator.correlate(block, spectrum))
+            z += terms.spread(terms.norms(z) == 0) * multipliers
             return operator.convolve(block, z)
 
         state.z_spectrum = operator.gather(complete)
-        if self._known is not None:
-            state.fill += self._power_share * self._tuning.fill_power * scaled_dual
 
     def _first_rho(self, problem: Problem, start: Coefficients) -> float:
-        if len(start.values):
+        if len(start.indices):
             magnitude = np.abs(start.values).mean()
         else:
-            magnitude = self._tuning.cold_magnitude * problem.data.signal.std()
+            magnitude = self._tuning.cold_magnitude * problem.empty_residual.std()
         natural_rho = problem.penalty.typical_threshold / max(float(magnitude), _MIN_MAGNITUDE)
         return self._power_share * self._tuning.early_rho * natural_rho
 
     def _set_rho(self, rho: np.ndarray) -> None:
         """Rescale the multipliers, which are in units of rho."""
         state = self.state
-        change = self._per_problem(state.rho / rho - 1)
+        change = self._grid.per_row(state.rho / rho - 1)
         for block in self._operator.blocks:
-            z, thresholds = state.z[:, block], self._thresholds(block) / state.device_rho
-            z += change * self._penalty.project(z, thresholds, self._xp)
+            z = state.z[:, block]
+            z += change * self._step_terms(block).subgradient_part(z)
         state.z_spectrum += change * (state.z_spectrum - state.code_spectrum)
-        if self._known is not None:
-            state.fill += change * self._apply_mask(state.fill)
-        state.rho, state.device_rho = rho, self._per_problem(rho)
+        state.rho, state.proximal_step = rho, self._grid.per_row(1 / rho)
+        self._side.set_rho(rho)
+
+    def _step_terms(self, block: slice) -> Terms:
+        return self._terms(block).times(self.state.proximal_step)
 
     def _code(self, block: slice) -> Array:
-        thresholds = self._thresholds(block) / self.state.device_rho
-        return self._penalty.proximal(self.state.z[:, block], thresholds, self._xp)
-
-    def _thresholds(self, block: slice) -> Array:
-        thresholds, weights = self._atom_thresholds[:, block], self._weights
-        if weights is None:
-            return thresholds
-        return thresholds * (weights if weights.shape[1] == 1 else weights[:, block])
-
-    def _apply_mask(self, signals: Array) -> Array:
-        return signals if self._known is None else signals * self._known
-
-    def _embed_factors(self, factors: list[np.ndarray | None], margin: float) -> Array:
-        """`_embed`, where None stands for ones; None if there would be nothing but ones."""
-        given = [array for array in factors if array is not None]
-        shape = self._problems[0].shape
-        if not given and self._grid == shape:
-            return None
-        ones = np.broadcast_to(1.0, given[0].shape if given else (1, *shape))
-        return self._embed([ones if array is None else array for array in factors], margin)
-
-    def _embed(self, arrays: list[np.ndarray], margin: float) -> Array:
-        """One array for each problem, on the grid and on the device."""
-        shape = (len(arrays), len(arrays[0]), *self._grid)
-        whole = np.full(shape, margin, self._problems[0].dtype)
-        for which, array in enumerate(arrays):
-            whole[which][self._inside] = array
-        return self._backend.send(whole)
-
-    def _per_problem(self, numbers: np.ndarray) -> Array:
-        return self._send(numbers.reshape(-1, 1, 1, 1, 1))
-
-    def _send(self, array: np.ndarray) -> Array:
-        return self._backend.send(np.ascontiguousarray(array, self._problems[0].dtype))
+        return self._step_terms(block).proximal(self.state.z[:, block])

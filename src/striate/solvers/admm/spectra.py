@@ -10,6 +10,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from striate.operators.blur import wrap_centred
 from striate.operators.kernels.layout import Triple
 from striate.runtime.threads import Team
 from striate.solvers.backend import Array, Backend
@@ -21,15 +22,21 @@ class SpectralOperator:
     """`D`, `D'` and the inverse of `D D' + shift`, on a periodic grid."""
 
     def __init__(
-        self, atoms: np.ndarray, grid: Triple, batch: int, backend: Backend, team: Team
+        self,
+        atoms: np.ndarray,
+        grid: Triple,
+        batch: int,
+        backend: Backend,
+        team: Team,
+        labels: np.ndarray | None = None,
     ) -> None:
         self._backend, self._team = backend, team
-        self._axes = tuple(axis for axis in (-3, -2, -1) if grid[axis] > 1) or (-1,)
-        self._sizes = [grid[axis] for axis in self._axes]
+        self.axes = tuple(axis for axis in (-3, -2, -1) if grid[axis] > 1) or (-1,)
+        self.sizes = [grid[axis] for axis in self.axes]
         per_block = max(1, backend.block_bytes // (batch * math.prod(grid) * atoms.itemsize))
-        self.blocks = [slice(first, first + per_block) for first in range(0, len(atoms), per_block)]
+        self.blocks = _blocks(np.arange(len(atoms)) if labels is None else labels, per_block)
         self._spectra = {
-            block.start: self.forward(backend.send(_wrap(atoms[block], grid)))
+            block.start: self.forward(backend.send(wrap_centred(atoms[block], grid)))
             for block in self.blocks
         }
 
@@ -44,11 +51,11 @@ class SpectralOperator:
 
     def forward(self, array: Array) -> Array:
         """The spectrum of signals or maps."""
-        return self._backend.rfftn(array, self._sizes, self._axes)
+        return self._backend.rfftn(array, self.sizes, self.axes)
 
     def inverse(self, spectrum: Array) -> Array:
         """The signals or maps of a spectrum."""
-        return self._backend.irfftn(spectrum, self._sizes, self._axes)
+        return self._backend.irfftn(spectrum, self.sizes, self.axes)
 
     def convolve(self, block: slice, maps: Array) -> Array:
         """The spectrum of the signals that one block of maps makes."""
@@ -93,10 +100,14 @@ class SpectralOperator:
         return (atoms[:, :, None] * atoms[:, None].conj()).sum(0)
 
 
-def _wrap(atoms: np.ndarray, grid: Triple) -> np.ndarray:
-    """The atoms on the grid, with their middle elements at its origin."""
-    offsets = [np.arange(side) - side // 2 for side in atoms.shape[2:]]
-    places = np.ix_(*(offset % size for offset, size in zip(offsets, grid, strict=True)))
-    wrapped = np.zeros((*atoms.shape[:2], *grid), atoms.dtype)
-    np.add.at(wrapped.transpose(2, 3, 4, 0, 1), places, atoms.transpose(2, 3, 4, 0, 1))
-    return wrapped
+def _blocks(labels: np.ndarray, size: int) -> list[slice]:
+    """Runs of about `size` atoms, or as many more as keep the atoms of each label together."""
+    last_of_label = np.zeros(labels.max() + 1, int)
+    np.maximum.at(last_of_label, labels, np.arange(len(labels)))
+    reach = np.maximum.accumulate(last_of_label[labels])
+    blocks, first = [], 0
+    for end in (np.flatnonzero(reach == np.arange(len(labels))) + 1).tolist():
+        if end - first >= size or end == len(labels):
+            blocks.append(slice(first, end))
+            first = end
+    return blocks

@@ -10,7 +10,6 @@ import numpy as np
 from striate.objective.problem import Problem
 from striate.operators.convolution import Convolution, Support
 from striate.operators.kernels import banded
-from striate.solvers.preconditioner import Preconditioner
 
 _MAX_BAND_ELEMENTS = 2**25
 # Factorising takes size * width^2 / 2 products. That must be few, or few for each sample.
@@ -19,7 +18,12 @@ _NARROW_BAND = 160
 
 
 def can_factorise(problem: Problem) -> bool:
-    """Whether `NewtonPreconditioner` is affordable: for most 1-D signals, and for small others."""
+    """Whether `NewtonPreconditioner` is affordable: for most 1-D signals, and for small others.
+
+    It knows the data term's options, but neither the penalty's nor a blur or a background.
+    """
+    if problem.blur or problem.roughness or not problem.penalty.is_plain:
+        return False
     size, width = problem.data.signal.size, _band_width(problem)
     cheap = width <= _NARROW_BAND or size * width**2 / 2 <= _MAX_PRODUCTS
     return cheap and size * width <= _MAX_BAND_ELEMENTS
@@ -50,14 +54,18 @@ class NewtonPreconditioner:
         taps = np.indices(problem.atoms.shape[1:]).reshape(4, -1)
         self._offsets = np.ravel_multi_index(tuple(taps), self._padded_rows.shape)
 
-    def fit(self, in_use: Support, sigma: float) -> None:
-        """Choose the matrix to invert: that of the coefficients in use."""
+    def fit(self, in_use: Support, sigma: float, outliers: np.ndarray | None = None) -> None:
+        """Choose the matrix to invert: that of the coefficients and the outliers in use."""
         problem, index = self._problem, self._operator.index(in_use)
         atom_of, *position = np.unravel_index(index, (len(problem.atoms), *problem.shape))
         corners = np.ravel_multi_index(position, self._padded_rows.shape[1:])
-        atoms = math.sqrt(sigma) * problem.atoms.reshape(len(problem.atoms), -1)
         self._band[:] = 0
-        self._band[:, -1] = 1
+        diagonal = problem.data.unweighted(np.ones(self._rows.shape))
+        if outliers is not None:
+            diagonal += sigma * (outliers != 0)
+        self._least = float(diagonal.min())  # factorising needs a diagonal of at least 1
+        self._band[self._rows, -1] = diagonal / self._least
+        atoms = math.sqrt(sigma / self._least) * problem.atoms.reshape(len(problem.atoms), -1)
         banded.add_outer_products(
             self._padded_rows.ravel(), corners, self._offsets, atom_of.copy(), atoms, self._band
         )
@@ -66,20 +74,9 @@ class NewtonPreconditioner:
     def __call__(self, signal: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Apply the inverse to a signal, writing into `out`."""
         vector = np.empty(signal.size)
-        vector[self._rows] = signal
+        vector[self._rows] = signal / self._least
         banded.substitute(self._band, vector)
         return vector.take(self._rows, out=out)
-
-
-class FourierPreconditioner(Preconditioner):
-    """Stands in for `NewtonPreconditioner`, as if the coefficients in use were spread evenly."""
-
-    def __init__(self, problem: Problem, operator: Convolution) -> None:
-        super().__init__(problem, operator.team)
-
-    def fit(self, in_use: Support, sigma: float) -> None:
-        """Choose the matrix to invert."""
-        self.set_weight(sigma * len(in_use.keys) / (self._atom_count * self._positions))
 
 
 def _outer_axis(problem: Problem) -> int:

@@ -31,7 +31,7 @@ def begin_cold(
 ) -> Beginning:
     """The zero code, and the whitened signal at a size at which few correlations are too large."""
     signal, threshold = problem.data.signal, problem.penalty.typical_threshold
-    index, code = Coefficients.empty(problem.dtype)
+    index, code, _ = Coefficients.empty(problem.dtype)
     iterate = Iterate(operator.locate(index)[0], code, signal, problem.data.value(signal))
     typical_score = preconditioner.typical_correlation(signal) / threshold
     if typical_score <= 1:
@@ -60,7 +60,7 @@ def begin_warm(
     code = start.values[order]
     residual = problem.data.residual(operator.synthesise(support, code))
     totals = Totals(
-        penalty=problem.penalty.value(*start),
+        penalty=problem.penalty.value(start.indices, start.values),
         l1_norm=float(np.abs(code).sum(dtype=np.float64)),
         nonzeros=len(code),
         squared_move=0.0,

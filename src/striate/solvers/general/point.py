@@ -1,0 +1,83 @@
+"""What the solvers of any problem hold between rounds, and how they come by it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from striate.objective.problem import Coefficients, Problem
+from striate.operators.convolution import select
+from striate.operators.grouped import GroupedConvolution
+from striate.solvers.general.step import Entries, Unknowns
+from striate.solvers.protocol import Snapshot
+
+
+@dataclass(frozen=True)
+class Point:
+    """A code on a working set, with its background and outliers. None of its arrays changes."""
+
+    entries: Entries
+    unknowns: Unknowns
+    residual: np.ndarray
+    objective: float
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        entries: Entries,
+        unknowns: Unknowns,
+        residual: np.ndarray | None = None,
+    ) -> "Point":
+        """Measure some unknowns, whose `residual` may be known."""
+        code, _, background = unknowns
+        if residual is None:
+            residual = problem.residual(entries.synthesise(code), background)
+        charges = entries.charge(code) + problem.background_value(background)
+        return cls(entries, unknowns, residual, problem.data.value(residual) + charges)
+
+    @classmethod
+    def start(cls, problem: Problem, operator: GroupedConvolution, start: Coefficients) -> "Point":
+        """A start, which may be empty, with the outliers that suit it."""
+        support, order = operator.convolution.locate(start.indices)
+        shape = (operator.layers, -1) if operator.layers > 1 else (-1,)
+        code = np.zeros((*shape[:-1], 0), problem.dtype)
+        if len(order):
+            code = start.values[..., order].astype(problem.dtype, order="C")
+        background = problem.empty_background if start.background is None else start.background
+        if background is not None:
+            background = background.astype(problem.dtype)
+        entries = Entries.of(problem, operator, support)
+        return cls.of(problem, entries, Unknowns(code, None, background)).with_outliers(problem)
+
+    def with_outliers(self, problem: Problem) -> "Point":
+        """With the outliers that are best for its residual, if the problem has any."""
+        if problem.data.huber is None:
+            return self
+        outliers = self.residual - problem.data.inliers(self.residual)
+        unknowns = self.unknowns._replace(outliers=outliers)
+        return Point(self.entries, unknowns, self.residual, self.objective)
+
+    @property
+    def in_use(self) -> np.ndarray:
+        """`(n,)`: True for the entries of the groups that are not zero."""
+        return self.entries.any_of_group(self.entries.terms.norms(self.unknowns.code) > 0)
+
+    def renewed(self, problem: Problem, chosen: np.ndarray) -> "Point":
+        """The same point, on the working set that a scan chose."""
+        operator, support, _ = self.entries
+        support, code = operator.merge(chosen, support, self.unknowns.code)
+        entries = Entries.of(problem, operator, support)
+        return Point(entries, self.unknowns._replace(code=code), self.residual, self.objective)
+
+    def snapshot(self) -> Snapshot:
+        """Its non-zeros, which are sorted only if they are ever wanted."""
+        convolution, (code, _, background) = self.entries.operator.convolution, self.unknowns
+        nonzeros, places = select(self.entries.support, np.atleast_2d(code).any(axis=0))
+        values = code.take(places, axis=-1)
+
+        def coefficients() -> Coefficients:
+            index = convolution.index(nonzeros)
+            order = np.argsort(index)
+            return Coefficients(index.take(order), values.take(order, axis=-1), background)
+
+        return coefficients
