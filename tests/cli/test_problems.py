@@ -33,7 +33,8 @@ def test_a_blurred_picture_decodes_as_its_finer_scene(striate, photo):
     with Image.open("back.png") as back:
         assert (back.size, back.mode, round(back.info["dpi"][0])) == ((48, 40), "LA", 100)
         error = np.asarray(back, float)[..., 0] - scene
-    assert error.std() < 0.8 * (np.kron(coarse, np.ones((2, 2))) - scene).std()
+    inner = np.s_[2:, 2:]  # the first samples saw beyond the frame, and are left out
+    assert error[inner].std() < 0.8 * (np.kron(coarse, np.ones((2, 2))) - scene)[inner].std()
 
 
 def test_learning_takes_the_same_options(striate, photo):

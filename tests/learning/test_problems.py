@@ -42,7 +42,7 @@ def test_the_feedback_is_the_gradient_of_the_optimal_objective(groups):
         (PHOTO, {"channel_axis": -1, "sample_weights": 1e3 / (0.5 + PHOTO), "groups": "pairs"}),
         (
             scipy.ndimage.convolve(PHOTO[..., 1], PSF),
-            {"operator": Blur(PSF, cropped=True), "background": 2.0},
+            {"operator": Blur(PSF, cropped=True), "background": 2.0, "penalty": 0.02},
         ),
     ],
 )

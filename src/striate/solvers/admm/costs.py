@@ -31,7 +31,7 @@ def admm_bytes(problem: Problem) -> int:
     # In arrays of the grid's size. The counts of signals and temporaries are traced, and tested.
     always = count * channels + (0 if weights is None else len(weights))
     diagonalising = 5 * channels**2 + 2 * channels  # NumPy does that in double precision
-    stepping = count + channels**2 + 15 * channels + 2
+    stepping = count + channels**2 + 13 * channels + 2
     if grid != problem.shape or problem.data.mask is not None:
         stepping += 2 * channels + 2
     return (always + max(diagonalising, stepping)) * math.prod(grid) * problem.dtype.itemsize
