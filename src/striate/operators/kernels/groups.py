@@ -143,7 +143,7 @@ def scan_groups(
     selection: np.ndarray,
     out: GroupScan,
 ) -> None:
-    """As an exact `scan`, for the norm of each group's correlations with all the `signals`.
+    """As an exact `scan`, for each group's norm of correlations with all the `signals`.
 
     Groups that are chosen already do not compete with the others for being a position's best.
     """
