@@ -1,6 +1,8 @@
 """Learning and collections, beside the paper's authors and SPORCO."""
 
+import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -28,6 +30,42 @@ def beside_the_authors(data):
         f"{seconds:.1f} s; objective on {len(held_out)} held-out images: "
         f"{ours / theirs:.3f} of the authors'"
     )
+
+
+LEARN_AND_SAVE = """
+import sys, time, striate
+output, start, *files = sys.argv[1:]
+options = {"start": start, "penalty": 0.01} if start else {}
+striate.learn_dictionary(files[:1], steps=1, **options)  # kernels load
+began = time.perf_counter()
+fit = striate.learn_dictionary(files, **options)
+print(time.perf_counter() - began)
+fit.dictionary.save(output)
+"""
+
+
+def beside_a_checkout(data):
+    """The default budget here, and in the checkout that the variable OTHER_CHECKOUT names."""
+    files = photographs(data / "serre07-targets")
+    held_out = files[7::60]
+    contents = {path.read_bytes() for path in held_out}
+    training = [path for path in files if path.read_bytes() not in contents]
+    checkouts = Path(os.environ["OTHER_CHECKOUT"]), Path(__file__).resolve().parents[1]
+    with tempfile.TemporaryDirectory() as scratch:
+        output = Path(scratch, "atoms.npz")
+        for start in ("", "heterogeneous"):
+            seconds, objectives = [], []
+            for checkout in checkouts:
+                command = [sys.executable, "-c", LEARN_AND_SAVE, output, start, *training]
+                environment = os.environ | {"PYTHONPATH": str(checkout / "src")}
+                seconds.append(float(subprocess.check_output(command, env=environment)))
+                objectives.append(total_objective(held_out, output, tol=0.01, workers=1))
+            print(
+                f"from {start or 'the default start'}: {seconds[1]:.1f} s against {seconds[0]:.1f} "
+                f"s, {seconds[0] / seconds[1]:.2f}x, for {objectives[1] / objectives[0]:.4f} of "
+                "its held-out objective",
+                flush=True,
+            )
 
 
 def beside_sporco(data):
@@ -148,6 +186,7 @@ if __name__ == "__main__":
         __doc__,
         [
             beside_the_authors,
+            *([beside_a_checkout] if "OTHER_CHECKOUT" in os.environ else []),
             beside_sporco,
             planted_atoms,
             presets_on_kodak,

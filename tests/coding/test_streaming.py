@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from striate import Code, ConvergenceWarning, Dictionary, InputError, encode, read_recording
+from striate import (
+    Code,
+    ConvergenceWarning,
+    Dictionary,
+    InputError,
+    encode,
+    encode_files,
+    encode_many,
+    read_recording,
+)
 from striate.coding.streaming import windows
 
 LENGTH = 16
@@ -91,6 +100,21 @@ def test_what_goes_wrong_in_one_window_is_reported(stream):
         stream(signal, bank, penalty=1)
     with pytest.raises(InputError, match="as many channels"):
         encode(read_recording(problem(2)[0], rate=1), bank, penalty=1)
+
+
+@pytest.mark.parametrize("limit", [1000, 10**6])
+def test_collections_and_files_take_recordings_of_any_length(limit, tmp_path, monkeypatch):
+    signal, bank = problem(2, samples=5000)
+    bank = bank.with_default_penalty()
+    expected = encode(signal, bank, scale=0.5).objective
+    monkeypatch.setattr("striate.coding.streaming.stretches.LONG", limit)
+    monkeypatch.setattr("striate.validation.MAX_POSITIONS", limit)
+    np.save(tmp_path / "x.npy", signal)
+    (outcome,) = encode_files(tmp_path / "x.npy", tmp_path / "codes", bank, workers=1)
+    assert (outcome.status, outcome.message) == ("coded", "")
+    sources = [read_recording(signal, rate=1), tmp_path / "x.npy"]
+    objectives = [code.objective for code in encode_many(sources, bank, scale=0.5, workers=1)]
+    assert objectives == pytest.approx([expected] * 2, rel=0.002)
 
 
 def test_length_is_no_limit_and_costs_no_memory(stream, tmp_path, monkeypatch):

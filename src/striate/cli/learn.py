@@ -74,7 +74,7 @@ def learn(
     preprocessing: options.Preprocessing = None,
     steps: Annotated[
         int | None,
-        typer.Option(help="More gives better atoms. [default: 250; 100 for 1-D --atoms]"),
+        typer.Option(help="More gives better atoms. [default: 140; 100 for 1-D --atoms]"),
     ] = None,
     batch: Annotated[
         int, typer.Option(help="Crops a step; at most this many workers are busy.")

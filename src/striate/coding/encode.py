@@ -14,7 +14,7 @@ from striate.errors import ConvergenceWarning, EmptyCodeWarning
 from striate.model.code import Code
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.operators.blur import Blur
-from striate.recordings.read import is_raw, read_recording
+from striate.recordings.read import is_recording, read_recording
 from striate.recordings.recording import Recording
 from striate.runtime.defaults import MAX_ITER, TOL
 from striate.runtime.threads import count_cores
@@ -127,7 +127,7 @@ def encode(
         device=device,
     )
     dictionary, threads = as_dictionary(dictionary), count_cores(threads)
-    if is_raw(signal):
+    if is_recording(signal):
         signal = read_recording(signal)
     if start is None and sample_weights is None and can_stream(signal, dictionary, settings):
         code = encode_streamed(signal, dictionary, settings, mask, scale, threads, callback)

@@ -19,6 +19,7 @@ from striate.images.sources import (
 )
 from striate.model.code import Code
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
+from striate.recordings.read import is_lazy
 from striate.runtime.devices import torch_device
 from striate.runtime.pool import Pool
 
@@ -37,7 +38,7 @@ def encode_many(
     """Code each signal as `encode` would, holding only a few at a time.
 
     Args:
-        signals: An iterable of arrays or files, or a folder.
+        signals: An iterable of arrays, recordings or files, or a folder.
         dictionary: A `Dictionary`, a preset's name or a file.
         masks: One mask, or None, for each signal.
         sample_weights: One array for all signals, or a sequence with one, or None, for each.
@@ -54,7 +55,7 @@ def encode_many(
     dictionary, settings = as_dictionary(dictionary), Settings(**options)
     settings.check(dictionary)
     signal_axes = dictionary.atoms.ndim - 1 + settings.keeps_channels
-    sources = with_sample_weights(as_sources(signals, masks), sample_weights, signal_axes)
+    sources = with_sample_weights(as_sources(signals, masks, is_lazy), sample_weights, signal_axes)
     applied = settings.preprocessed_by(dictionary)
     if settings.device and client is None:
         torch_device(settings.device)

@@ -17,6 +17,7 @@ from striate.batch.tasks import Task
 from striate.coding.sources import Loaded
 from striate.errors import ClusterLostError, ForeignFileError, InputError
 from striate.images.files import may_be_deep
+from striate.recordings.read import is_recording
 from striate.runtime.defaults import SCALES_NAME
 from striate.runtime.pool import Pool
 from striate.storage.atomic import write_text
@@ -84,7 +85,7 @@ def _measure_chunk(
 
 def _measure(load: Callable[[Task], Loaded], task: Task) -> _Measured | None:
     try:
-        if not may_be_deep(task.source):
+        if not (is_recording(task.source) or may_be_deep(task.source)):
             return None
         loaded = load(task)
         kind = kind_of(loaded)

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from striate.coding.prepare import Prepared, check_geometry, prepare
 from striate.coding.settings import Settings
+from striate.coding.streaming.encode import can_stream
+from striate.coding.streaming.stretches import Stretches, read_whole, shape_for
 from striate.errors import InputError
 from striate.images.axes import fit_mask
 from striate.images.colour import without_equal_colours
@@ -20,6 +22,8 @@ from striate.images.signals import Arrangement, arrange, with_channels_of
 from striate.images.sources import Source
 from striate.model.dictionary import Dictionary
 from striate.model.scale import image_scale
+from striate.recordings.read import is_recording, read_recording
+from striate.recordings.recording import Recording
 from striate.validation import mask_array, real_array
 
 DEFAULT_GREY, DEFAULT_COLOUR = "natural", "natural-colour"
@@ -39,6 +43,8 @@ class Loaded:
         settings: To prepare it with; an image's `channel_axis` is its last.
         image: The file's image, unless the input is a plain array.
         arrangement: How the image was cut.
+        streamed: The long recording or array, if it is to be coded a window at a time. For a
+            recording, `signals` then has only its shape.
     """
 
     name: str
@@ -49,6 +55,7 @@ class Loaded:
     settings: Settings
     image: ImageData | None = None
     arrangement: Arrangement | None = None
+    streamed: Recording | np.ndarray | None = None
 
     @property
     def declared_scale(self) -> int | None:
@@ -63,17 +70,22 @@ class Loaded:
     @property
     def is_blank(self) -> bool:
         """Whether all its samples are equal, so that it has no scale."""
-        return bool(self.signals.min() == self.signals.max())
+        return self.streamed is None and bool(self.signals.min() == self.signals.max())
 
     @property
     def whole(self) -> np.ndarray:
         """The signal, or the stack of them, as the input's one code has it."""
+        if isinstance(self.streamed, Recording):
+            return read_whole(self.streamed, self.dictionary, None, self.settings)[0]
         return self.signals if len(self.signals) > 1 else self.signals[0]
 
     def own_scale(self) -> float:
         """The scale of this input alone. The planes of a stack share it."""
         if self.declared_scale:
             return self.declared_scale
+        if self.streamed is not None:
+            with named(self.name):
+                return Stretches(self.streamed, self.dictionary, self.masks[0]).scale
         if len(self.signals) == 1:
             return next(self.prepare()).scale
         counted = np.isfinite(self.signals)
@@ -101,7 +113,7 @@ def load_source(
     """Read an input. An error names it.
 
     Args:
-        source: An array, or a file.
+        source: An array, a recording or a file.
         dictionary: By default, the preset for an image's colour.
         axes: Letters for a file's axes, in place of its own. They make a `.npy` array an image.
         settings: Those that it is to be coded with.
@@ -110,6 +122,8 @@ def load_source(
         Its signals.
     """
     file = source.signal
+    if dictionary and len(dictionary.atom_shape) == 1 and is_recording(file):
+        return _load_recording(source, dictionary, settings)
     if isinstance(file, Path) and (axes or not is_array_file(file)):
         image = without_equal_colours(read_image_data(file, axes))
         with named(source.name):
@@ -119,6 +133,24 @@ def load_source(
             f"{source.name}: an array's axes are never guessed, so choose a dictionary for it"
         )
     array = read_array(file) if isinstance(file, Path) else real_array(file, source.name)
+    streams = source.sample_weights is None and can_stream(array, dictionary, settings)
+    loaded = _as_one_signal(source, array, dictionary, settings)
+    return replace(loaded, streamed=array) if streams else loaded
+
+
+def _load_recording(source: Source, dictionary: Dictionary, settings: Settings) -> Loaded:
+    recording = read_recording(source.signal)
+    with named(source.name):
+        if source.sample_weights is None and can_stream(recording, dictionary, settings):
+            unread = np.broadcast_to(np.nan, shape_for(recording, dictionary))
+            return replace(_as_one_signal(source, unread, dictionary, settings), streamed=recording)
+        values, mask, settings = read_whole(recording, dictionary, source.mask, settings)
+    return _as_one_signal(source._replace(mask=mask), values, dictionary, settings)
+
+
+def _as_one_signal(
+    source: Source, array: np.ndarray, dictionary: Dictionary, settings: Settings
+) -> Loaded:
     return Loaded(
         source.name, dictionary, array[None], [source.mask], [source.sample_weights], settings
     )

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice, starmap
 
 import numpy as np
 
 from striate.coding.driver import encode_prepared
 from striate.coding.settings import Settings
-from striate.coding.sources import Loaded
+from striate.coding.sources import Loaded, named
+from striate.coding.streaming.encode import encode_streamed
 from striate.errors import InputError
 from striate.model.code import Code
 from striate.model.dictionary import Dictionary
@@ -52,11 +53,25 @@ def encode_planes(
             share = np.log(np.clip(gap, settings.tol, 1)) / np.log(min(settings.tol, 0.5))
             progress(len(codes) + float(share), total)
 
-    prepared = chain.from_iterable(map(Loaded.prepare, inputs, scales))
-    while batch := list(islice(prepared, DEVICE_BATCH if settings.device else 1)):
-        codes += encode_prepared(batch, settings, threads, callback=report if progress else None)
+    scaled = zip(inputs, scales, strict=True)
+    for is_whole, group in groupby(scaled, lambda pair: pair[0].streamed is None):
+        if is_whole:
+            prepared = chain.from_iterable(starmap(Loaded.prepare, group))
+            while batch := list(islice(prepared, DEVICE_BATCH if settings.device else 1)):
+                callback = report if progress else None
+                codes += encode_prepared(batch, settings, threads, callback=callback)
+        else:
+            codes += [_encode_long(loaded, scale, threads) for loaded, scale in group]
     remaining: Iterator[Code] = iter(codes)
     return [list(islice(remaining, len(loaded.signals))) for loaded in inputs]
+
+
+def _encode_long(loaded: Loaded, scale: float | None, threads: int) -> Code:
+    (mask,) = loaded.masks
+    with named(loaded.name):
+        return encode_streamed(
+            loaded.streamed, loaded.dictionary, loaded.settings, mask, scale, threads, None
+        )
 
 
 def join_planes(planes: Sequence[Code]) -> Code:

@@ -30,9 +30,7 @@ from striate.model.gabor_fit import refit_labels
 from striate.model.preprocessing import Preprocessing
 from striate.operators.blur import Blur
 from striate.recordings.recording import Recording
-from striate.runtime.defaults import (
-    LEARNING_BATCH,
-)
+from striate.runtime.defaults import LEARNING_BATCH
 from striate.runtime.pool import Pool
 from striate.runtime.progress import Progress
 from striate.storage.atomic import PathLike
@@ -125,7 +123,7 @@ def learn_dictionary(
             signals. The start's atoms decide the penalty to learn at, and the learned ones that of
             the result.
         scale: The scale of every signal, as in `encode`. By default each has its own.
-        steps: The budget. By default 100 for 1-D `atoms`, and otherwise 250.
+        steps: The budget. By default 100 for 1-D `atoms`, and otherwise 140.
         batch: The random crops that each step codes.
         seed: With the same signals and settings it gives the same atoms, on any number of workers.
         masks: One mask, or None, for each signal.

@@ -11,7 +11,7 @@ import numpy as np
 from striate.coding.prepare import Prepared
 from striate.coding.settings import Settings
 from striate.coding.sources import load_source, named
-from striate.coding.streaming.stretches import LONG, Stretches, is_long, read_whole
+from striate.coding.streaming.stretches import LONG, Stretches, is_long
 from striate.errors import InputError
 from striate.images.sources import Source
 from striate.learning.crops import Crop, Reservoir, crop_shape, hold_out
@@ -135,11 +135,10 @@ def _read_recording(
                 f"its rate is {signal.rate:g} Hz, but the first recording's is {rate:g} Hz; "
                 "atoms fit one rate, so resample it or leave it out"
             )
-        needs_whole = settings.keeps_channels or settings.operator or settings.background
-        needs_whole = needs_whole or settings.huber or source.sample_weights is not None
-        if isinstance(signal, Recording) and needs_whole:
-            values, mask, settings = read_whole(signal, dictionary, source.mask, settings)
-            source = source._replace(signal=values, mask=mask)
+    needs_whole = settings.keeps_channels or settings.operator or settings.background
+    needs_whole = needs_whole or settings.huber or source.sample_weights is not None
+    if isinstance(signal, Recording):
+        source = source._replace(signal=signal)
     if needs_whole or not (isinstance(signal, Recording) or is_long(signal, dictionary)):
         loaded = load_source(source, dictionary, settings=settings)
         yield from map(_in_penalty_units, loaded.prepare(scale))

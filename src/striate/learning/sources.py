@@ -7,12 +7,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from striate.errors import InputError
+from striate.images.files import read_array
 from striate.images.formats import is_array_file
 from striate.images.sources import Masks, Signals, Source, as_sources
-from striate.recordings.read import find_recordings, is_raw, is_recording_file, read_recording
+from striate.recordings.read import find_recordings, is_lazy, is_recording, read_recording
 from striate.recordings.recording import Recording
 
 LearningSignals = Signals | Recording
@@ -25,11 +24,11 @@ def learning_sources(
 
     If `of_recordings`, a folder stands for the recordings in it.
     """
-    if isinstance(signals, Recording) or is_raw(signals):
+    if is_recording(Path(signals) if isinstance(signals, str) else signals):
         signals = [signals]
     elif isinstance(signals, str | os.PathLike) and of_recordings:
         signals = find_recordings([Path(signals)])
-    return as_sources(signals, masks, is_lazy=_is_lazy)
+    return as_sources(signals, masks, is_lazy)
 
 
 def peek(sources: Iterator[Source]) -> tuple[Any, Iterator[Source]]:
@@ -48,16 +47,8 @@ def peek(sources: Iterator[Source]) -> tuple[Any, Iterator[Source]]:
 def open_lazily(source: Source) -> Any:
     """A source's `Recording`, or its array, mapped if it is a file; None for an image's file."""
     signal = source.signal
-    if is_raw(signal) or (isinstance(signal, Path) and is_recording_file(signal)):
+    if is_recording(signal):
         return read_recording(signal)
     if not isinstance(signal, Path):
         return signal
-    try:
-        return np.lib.format.open_memmap(signal, mode="r") if is_array_file(signal) else None
-    except (OSError, ValueError) as error:
-        raise InputError(f"{source.name} cannot be read as an array: {error}") from None
-
-
-def _is_lazy(signal: object) -> bool:
-    is_mapped = isinstance(signal, np.memmap) and not signal.flags.writeable
-    return is_mapped or isinstance(signal, Recording) or is_raw(signal)
+    return read_array(signal) if is_array_file(signal) else None

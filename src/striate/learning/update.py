@@ -14,8 +14,9 @@ from striate.learning.constraints import Constraints
 from striate.learning.feedback import Feedback, margins
 
 _REACH = 3.0  # the first steps have length _REACH / sqrt(steps)
-_VELOCITY_DECAY = 0.8
+_VELOCITY_DECAY = 0.65
 _VARIANCE_DECAY = 0.98
+_FULLY_EVENED_STEPS = 150  # a longer run evens out its crops less
 
 _REVIEWS = 30  # of a long run
 _MIN_STEPS_PER_REVIEW = 12
@@ -71,17 +72,19 @@ def step(
     constraints: Constraints,
 ) -> State:
     """The state after step `number`, counted from 0, of a run of `total` steps."""
-    widened = np.sum([feedback.descent for feedback in batch], axis=0)
+    weights = _crop_weights(batch, total)
+    widened = np.einsum("n,n...->...", weights, [feedback.descent for feedback in batch])
     first_length = min(longest, _REACH / math.sqrt(total))
     length = first_length * (1 + math.cos(math.pi * number / total)) / 2
     state = _adam(state, widened[_window(state.atoms)], length, constraints)
 
     descent = state.descent.copy()
     descent[number % 2] += widened
-    usage = np.sum([feedback.usage for feedback in batch], axis=0).reshape(state.energy.shape)
+    usage = np.einsum("n,nk->k", weights, [feedback.usage for feedback in batch])
     missed = np.concatenate([state.missed, [feedback.missed for feedback in batch]])
     strongest = np.argsort(-_energies(missed).ravel(), kind="stable")[: len(state.atoms)]
-    state = state._replace(descent=descent, energy=state.energy + usage, missed=missed[strongest])
+    energy = state.energy + usage.reshape(state.energy.shape)
+    state = state._replace(descent=descent, energy=energy, missed=missed[strongest])
 
     interval = max(min(_MIN_STEPS_PER_REVIEW, total // 3), total // _REVIEWS, 1)
     due = (number + 1) % interval == 0 and number < _REVIEW_UNTIL * total
@@ -93,6 +96,16 @@ def duplicates(atoms: np.ndarray) -> np.ndarray:
     flat = atoms.reshape(len(atoms), -1)
     alike = np.abs(np.einsum("an,bn->ab", flat, flat)) > _DUPLICATE_CORRELATION
     return np.triu(alike, 1).any(axis=0)
+
+
+def _crop_weights(batch: list[Feedback], total: int) -> np.ndarray:
+    """Loud crops count less, so that a step rests on all of the batch.
+
+    That trades the gradient's noise for a small bias, which pays only in a short run.
+    """
+    objectives = np.array([feedback.objective for feedback in batch])
+    exponent = min(1, _FULLY_EVENED_STEPS / total) / 2
+    return np.where(objectives > 0, objectives, 1) ** -exponent
 
 
 def _adam(state: State, descent: np.ndarray, length: float, constraints: Constraints) -> State:

@@ -73,15 +73,17 @@ def read_recording(
     return recording.filter(highpass, lowpass, notch)
 
 
-def is_raw(source: object) -> bool:
-    """Whether `source` is an MNE `Raw`, without importing MNE."""
-    return any(kind.__name__ == "BaseRaw" for kind in type(source).__mro__)
+def is_recording(source: object) -> bool:
+    """Whether `source` is a `Recording`, an MNE `Raw`, or a path with a recording's suffix."""
+    if isinstance(source, Path):
+        suffixes = MNE_SUFFIXES + WFDB_SUFFIXES + SOUND_SUFFIXES + TABLE_SUFFIXES
+        return source.name.lower().endswith(suffixes)
+    return isinstance(source, Recording) or _is_raw(source)
 
 
-def is_recording_file(path: Path) -> bool:
-    """Whether a file's suffix is that of a recording, and not of an array or an image."""
-    suffixes = MNE_SUFFIXES + WFDB_SUFFIXES + SOUND_SUFFIXES + TABLE_SUFFIXES
-    return path.name.lower().endswith(suffixes)
+def is_lazy(source: object) -> bool:
+    """Whether `source` reads its samples when they are needed, and so need not be copied."""
+    return is_recording(source) or (isinstance(source, np.memmap) and not source.flags.writeable)
 
 
 def find_recordings(inputs: Iterable[Path]) -> list[Path]:
@@ -104,7 +106,7 @@ def _open(
     """All of a recording's channels, and the names of those that are read only if asked for."""
     if isinstance(source, Recording):
         return source, []
-    if is_raw(source):
+    if _is_raw(source):
         return libraries.from_raw(source, "the Raw")
     if not isinstance(source, str | os.PathLike):
         return _from_bare_array(source, rate, "the array"), []
@@ -127,6 +129,10 @@ def _open(
         "open any other with MNE, and pass its Raw",
     )
     raise InputError(f"{path} is not a recording that can be read: {advice}")
+
+
+def _is_raw(source: object) -> bool:
+    return any(kind.__name__ == "BaseRaw" for kind in type(source).__mro__)  # without importing MNE
 
 
 def _existing_file(path: Path) -> Path:

@@ -5,7 +5,7 @@ SCALES_NAME = "scales.json"
 
 TOL = 0.002
 MAX_ITER = 20_000
-LEARNING_STEPS = 250
+LEARNING_STEPS = 140
 LEARNING_BATCH = 4
 WAVEFORM_STEPS = 100  # where 1-D atoms start from pieces of the data
 WAVEFORM_RESTARTS = 3
