@@ -24,11 +24,12 @@ def learning_sources(
 
     If `of_recordings`, a folder stands for the recordings in it.
     """
+    listed: Any = signals
     if is_recording(Path(signals) if isinstance(signals, str) else signals):
-        signals = [signals]
+        listed = [signals]
     elif isinstance(signals, str | os.PathLike) and of_recordings:
-        signals = find_recordings([Path(signals)])
-    return as_sources(signals, masks, is_lazy)
+        listed = find_recordings([Path(signals)])
+    return as_sources(listed, masks, is_lazy)
 
 
 def peek(sources: Iterator[Source]) -> tuple[Any, Iterator[Source]]:

@@ -131,7 +131,7 @@ def _review(state: State, constraints: Constraints) -> State:
         if _energies(allowed) > _BLANK * _energies(atom):
             atoms[k], changed[k] = _normalised(allowed)[0], True
 
-    for k in np.flatnonzero(energy):
+    for k in np.flatnonzero(energy).tolist():
         if constraints.support is None or constraints.support[k].all():
             slid = _slide(atoms[k : k + 1], state.descent[:, k : k + 1] / energy[k])
             if slid is not None:
@@ -139,7 +139,7 @@ def _review(state: State, constraints: Constraints) -> State:
 
     useless = (energy <= _DEAD_USAGE * np.median(energy)) | duplicates(atoms)
     patches = state.missed[state.missed.any(axis=_ATOM_AXES)]
-    for k, patch in zip(np.flatnonzero(useless), patches, strict=False):
+    for k, patch in zip(np.flatnonzero(useless).tolist(), patches, strict=False):
         restart(k, patch[None])
 
     kept = ~changed.reshape(state.age.shape)

@@ -33,7 +33,7 @@ def _as_recording(sheet: Sheet, name: str, rate: float | None, decimal: str | No
     numeric = [cells for cells, kind in zip(sheet.columns, kinds, strict=True) if kind == "number"]
     decimal = decimal or decimal_mark(numeric, sheet.delimiter)
 
-    headings, channels, left_out = [], [], []
+    headings, left_out, channels = [], [], list[np.ndarray]()
     times: list[tuple[np.ndarray, float | None]] = []  # with the seconds that each counts in
     for heading, cells, kind in zip(sheet.headings, sheet.columns, kinds, strict=True):
         if kind == "clock":

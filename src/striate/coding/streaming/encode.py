@@ -5,7 +5,7 @@ whole signal, which is scanned again at each seam. If the seams open the gap bey
 signal is coded again, with wider overlaps.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,10 +36,10 @@ _IGNORED = 1e9  # a weight that keeps a position out of a scan
 
 def can_stream(signal: Any, dictionary: Dictionary, settings: Settings) -> bool:
     """Whether a signal is long, and nothing in its problem ties its far parts together."""
-    others = [field for field in fields(settings) if field.name not in _STREAMED_SETTINGS]
+    plain, others = vars(Settings()), vars(settings).keys() - _STREAMED_SETTINGS
     return (
         is_long(signal, dictionary)
-        and all(np.array_equal(getattr(settings, field.name), field.default) for field in others)
+        and all(np.array_equal(getattr(settings, name), plain[name]) for name in others)
         and (settings.weights is None or np.shape(settings.weights) in ((), (len(dictionary),)))
         and not isinstance(dictionary.preprocessing, ContrastNormalisation)
     )
