@@ -6,11 +6,17 @@ from .coding.many import encode_many as encode_many
 from .comparison.compare import Findings as Findings
 from .comparison.compare import compare as compare
 from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DenseCodeError as DenseCodeError
 from .errors import DuplicateAtomsWarning as DuplicateAtomsWarning
 from .errors import EmptyCodeWarning as EmptyCodeWarning
 from .errors import InputError as InputError
 from .errors import SkippedFilesWarning as SkippedFilesWarning
 from .errors import WorkerLostError as WorkerLostError
+from .events.finding.events import Events as Events
+from .events.finding.find import find_events as find_events
+from .events.sampling.belief import Posterior as Posterior
+from .events.sampling.grouping import CodeEvents as CodeEvents
+from .events.sampling.posterior import posterior as posterior
 from .images.files import read_image as read_image
 from .images.files import read_image_data as read_image_data
 from .images.image import ImageData as ImageData
@@ -27,6 +33,7 @@ from .model.preprocessing import Decomposition as Decomposition
 from .model.preprocessing import HighPass as HighPass
 from .objective.stopping import Certificate as Certificate
 from .operators.blur import Blur as Blur
+from .plotting.events import draw_events as draw_events
 from .recordings.read import read_recording as read_recording
 from .recordings.recording import Recording as Recording
 from .restoration import calibrate as calibrate

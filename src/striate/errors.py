@@ -11,6 +11,10 @@ class ForeignFileError(InputError):
     """A file is intact, but of another kind or of a newer format."""
 
 
+class DenseCodeError(InputError):
+    """A signal needs so many overlapping events that its posterior cannot be sampled."""
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is not installed."""
 
@@ -28,7 +32,7 @@ class SkippedFilesWarning(UserWarning):
 
 
 class ConvergenceWarning(UserWarning):
-    """A solver stopped before its duality gap reached `tol`."""
+    """A solver stopped before its duality gap reached `tol`, or chains before they agreed."""
 
 
 class EmptyCodeWarning(UserWarning):

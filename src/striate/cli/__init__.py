@@ -14,6 +14,7 @@ from striate.cli import (
     decode,
     dictionary,
     encode,
+    events,
     learn,
     reproduce,
     restore,
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_CODING = (encode.encode, decode.decode, show.show, learn.learn, compare.compare)
+_CODING = (encode.encode, decode.decode, show.show, learn.learn, events.events, compare.compare)
 for command in (*_CODING, restore.denoise, restore.inpaint, calibrate.calibrate, train.train):
     app.command()(command)
 app.add_typer(dictionary.app, name="dictionary")

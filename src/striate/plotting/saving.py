@@ -10,6 +10,7 @@ from striate.errors import InputError
 from striate.storage.atomic import PathLike, atomic_path
 
 _DOTS_PER_INCH = {".png": 130, ".pdf": 300, ".svg": 300, ".jpg": 130, ".jpeg": 130}
+PICTURE_SUFFIXES = tuple(_DOTS_PER_INCH)
 # Without a date, equal figures give equal bytes.
 _METADATA = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 _TRUETYPE = 42  # journals refuse Matplotlib's default, Type 3

@@ -1,0 +1,1 @@
+"""Events with probabilities: the posterior of a code, and occurrences in a recording."""

@@ -1,0 +1,78 @@
+"""Parts of a recording in memory: one to learn from, and chunks that cover all of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.ndimage
+
+from striate.errors import InputError
+from striate.events.noise import Whitening, fit_whitening
+from striate.recordings.recording import Recording
+
+_LEARNING_VALUES = 3_000_000  # samples times channels
+_PIECES = 32
+_MIN_PIECE = 20  # waveform lengths
+_MIN_PIECES = 3
+_NOISE_FLOOR = 1e-6  # a variance, in the channels' units
+_FLAT = 1e-9  # of a channel's offset: a filter leaves no more of a constant
+
+
+class Stretch(NamedTuple):
+    """Samples, with each channel in a unit of its own size."""
+
+    values: np.ndarray  # (channels, n), float32, and zero where unknown
+    known: np.ndarray  # (channels, n)
+
+    @classmethod
+    def of(cls, samples: np.ndarray, units: np.ndarray) -> "Stretch":
+        """From `(channels, n)` samples in which NaN is missing."""
+        known = np.isfinite(samples)
+        return cls(np.where(known, samples / units[:, None], 0).astype(np.float32), known)
+
+    @property
+    def samples(self) -> int:
+        """The length of each channel."""
+        return self.values.shape[1]
+
+    def whitened(self, whitening: Whitening) -> "Stretch":
+        """With the noise made white, wherever enough is known for that."""
+        usable = whitening.usable(self.known[:, None, None])[:, 0, 0]
+        return Stretch(whitening.apply(self.values[:, None, None])[:, 0, 0] * usable, usable)
+
+    def power(self, width: int) -> np.ndarray:
+        """The squares, summed over the channels and averaged over `width` samples."""
+        return scipy.ndimage.uniform_filter1d(np.square(self.values).sum(axis=0), width | 1)
+
+    def fit_noise(self, power: np.ndarray, share: float) -> Whitening:
+        """Fit on the `share` of the time with the least `power`, flat parts apart."""
+        is_live = self.values.any(axis=0) & (power > _NOISE_FLOOR)
+        limit = np.quantile(power[is_live][::7], share) if is_live.any() else 0
+        preferred = (is_live & (power <= limit))[None, None]
+        values, known = (part[:, None, None] for part in self)
+        return fit_whitening(values, known, preferred, _NOISE_FLOOR)
+
+
+def read_for_learning(recording: Recording, length: int) -> np.ndarray:
+    """All of a short recording; of a long one, evenly spread pieces with gaps between."""
+    total = _LEARNING_VALUES // recording.channels
+    piece = max(total // _PIECES, _MIN_PIECE * length)
+    count = max(total // piece, _MIN_PIECES)
+    if recording.samples <= count * piece:
+        return recording.read()
+    samples = np.full((recording.channels, count, piece + 2 * length), np.nan)
+    for index, start in enumerate(np.linspace(0, recording.samples - piece, count, dtype=int)):
+        samples[:, index, :piece] = recording.read(start, start + piece)
+    return samples.reshape(recording.channels, -1)
+
+
+def channel_units(samples: np.ndarray, recording: Recording) -> np.ndarray:
+    """A size that each filtered channel seldom exceeds. It is infinite for one that is flat."""
+    offsets = np.nan_to_num(np.abs(recording.read(0, 1)[:, 0]))
+    units = np.full(len(samples), np.inf)
+    for channel, values in enumerate(samples):
+        sizes = np.abs(values[np.isfinite(values)])
+        if sizes.max(initial=0) > _FLAT * offsets[channel]:
+            units[channel] = max(np.quantile(sizes, 0.99), 1e-6 * sizes.max())
+    if np.isinf(units).all():
+        raise InputError(f"{recording.name} is flat or missing throughout, so it holds no events")
+    return units

@@ -1,0 +1,1 @@
+"""The spike-and-slab posterior of a convolutional code, by Markov chain Monte Carlo."""

@@ -1,0 +1,1 @@
+"""The sampler's compiled loops. Positions always have three axes, as in `operators`."""
