@@ -12,8 +12,8 @@ class WorkingSetTuning:
     """The *natural* sigma is the one at which the threshold equals the mean non-zero."""
 
     # A scan admits what scores this much of its threshold, and of the best at its position.
-    candidate_score: float = 0.98
-    candidate_share_of_best: float = 0.98
+    candidate_score: float = 0.985
+    candidate_share_of_best: float = 0.985
 
     # Later scans list the near misses, and for some rounds only those are scored again.
     dear_scan: float = 1.0  # if a full scan costs this share of a round
@@ -28,7 +28,7 @@ class WorkingSetTuning:
     warm_sigma: float = 0.15  # in natural sigmas; so small that errors cannot wreck the start
 
     # The atoms per position that the preconditioner assumes; they crowd where the detail is.
-    density: float = 8.0
+    density: float = 6.0
     density_per_atom: float = 0.15  # its limit, for a small dictionary
     crowded: float = 0.08  # with fewer entries per sample, the preconditioner only costs time
 
@@ -60,7 +60,7 @@ class WorkingSetTuning:
     setback_factor: float = 0.5  # ...changes sigma by this, whatever the above say
 
     refit_hope: float = 0.75  # the share of the dual's error that a refit may remove
-    refit_steps: int = 8
+    refit_steps: int = 12
     refit_enough: float = 0.005  # an error of this share of the dual's energy ends it
 
     # A repair should leave a worst violation of so many typical ones; if it fails, expect more.
@@ -69,7 +69,8 @@ class WorkingSetTuning:
     repair_below: float = 0.05  # the largest typical violation that is worth one
     repair_weight: float = 0.1  # its preconditioner's, as a share of the descent's
     repair_steps: int = 20
-    repair_stall: float = 0.8  # three steps must cut the violation to this share
+    repair_patience: int = 5  # so many steps must cut the violation...
+    repair_stall: float = 0.8  # ...to this share
     repair_margin: float = 1.3  # for violations outside the working set
     repair_slack: float = 0.4  # a step leaves alone violations under this share of the worst
     repair_overshoot: float = 1.9

@@ -74,7 +74,8 @@ def repair(
     while True:
         scores = problem.penalty.scores(correlation, entries.threshold)
         violations.append(float(scores.max()) - 1)
-        stalled = len(violations) > 3 and violations[-1] > tuning.repair_stall * violations[-4]
+        earlier, recent = violations[: -tuning.repair_patience], violations[-tuning.repair_patience :]
+        stalled = min(recent) > tuning.repair_stall * min(earlier, default=np.inf)
         spent = stalled or len(violations) > tuning.repair_steps or violations[-1] <= 0
         if spent or is_enough(repaired, 1 + tuning.repair_margin * violations[-1]):
             break

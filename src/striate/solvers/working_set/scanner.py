@@ -14,6 +14,8 @@ from striate.operators.kernels.scan_table import ScanTable, scan_seconds
 from striate.solvers.support import thresholds_of
 from striate.solvers.tuning import WorkingSetTuning
 
+_FAST_SCAN_ERROR = 1e-3  # far more than any
+
 
 class Scanner:
     """Scans the duals of one problem, and keeps the best bounds."""
@@ -88,9 +90,12 @@ class Scanner:
         """An exact scan."""
         return self._scan(self._exact_table, dual, self._selection)
 
-    def scan_plainly(self, dual: np.ndarray) -> Scores:
-        """An exact scan with the least rounding error."""
-        return self._scan(self._problem.scan_table(self._operator), dual, self._selection)
+    def scan_signal(self, signal: np.ndarray) -> Scores:
+        """Scan the zero code's dual; with the least rounding error, if it may be feasible."""
+        scores = self._scan_roughly(signal, self._selection)
+        if (scores.by_tile - scores.errors).max() > 1 + _FAST_SCAN_ERROR:
+            return scores
+        return self._scan(self._problem.scan_table(self._operator), signal, self._selection)
 
     @cached_property
     def _rounded_table(self) -> ScanTable:

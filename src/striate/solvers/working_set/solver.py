@@ -191,7 +191,7 @@ class WorkingSet:
             objective=self._rule.empty_objective,
             dual_error=0.0,
         )
-        scores = self._scanner.scan_plainly(state.iterate.dual)
+        scores = self._scanner.scan_signal(state.iterate.dual)
         state.candidates = Candidates(scores.chosen, kept)
         state.zero_is_optimal = scores.largest <= 1 + problem.rounding
 
