@@ -21,8 +21,7 @@ from striate.solvers.background_fit import with_empty_background
 from striate.validation import real_array, require_finite
 
 # float32 is twice as fast, and serves while the gap and the thresholds are well above its rounding.
-_FLOAT32_MIN_TOL = 2e-4
-_FLOAT32_MIN_THRESHOLD = 1e-4
+_FLOAT32_LIMITS = ((2e-4, 1e-4), (2e-5, 3e-3))  # either least `tol`, with its least threshold
 _MIN_THRESHOLD = 1e-30
 _MAX_THRESHOLD = 1e12  # forbids a coefficient, and still leaves room to multiply
 _MIN_SEEN = 1e-3  # of an atom's norm, after a blur; scaling up for less would only amplify rounding
@@ -117,7 +116,7 @@ def pose(
     finest = min(thresholds.min(), huber or 1)
     if sample_weights is not None:
         finest = min(finest / sample_weights.max(), sample_weights.min())
-    coarse = settings.tol >= _FLOAT32_MIN_TOL and finest >= _FLOAT32_MIN_THRESHOLD
+    coarse = any(settings.tol >= tol and finest >= least for tol, least in _FLOAT32_LIMITS)
     dtype = np.float32 if coarse else np.float64
 
     factors = None

@@ -33,7 +33,7 @@ class WorkingSetTuning:
     crowded: float = 0.08  # with fewer entries per sample, the preconditioner only costs time
 
     overshoot: float = 1.25  # the anchor goes this far towards the code
-    anchor_memory: float = 0.5  # the share of the direction that outlives such a move
+    anchor_memory: float = 0.65  # the share of the direction that outlives such a move
     steps_per_anchor: int = 3
     stalled_rounds: int = 6  # after so many without progress, `steps_per_anchor` doubles
     progress: float = 0.95  # a gap must fall to this share of the best, to count as progress
@@ -52,14 +52,14 @@ class WorkingSetTuning:
     max_sigma_factor: float = 1.55
     # ...and keeps within these, in natural sigmas.
     min_sigma: float = 0.55
-    min_sigma_growth: float = 0.3  # per round
+    min_sigma_growth: float = 0.45  # per round
     final_min_sigma: float = 4.3
     max_sigma: float = 100.0
     catch_up_factor: float = 3.0  # the most by which it rises in a round to reach its minimum
     setback: float = 10.0  # a round that ends at this many times the zero code's objective...
     setback_factor: float = 0.5  # ...changes sigma by this, whatever the above say
 
-    refit_hope: float = 0.75  # the share of the dual's error that a refit may remove
+    refit_hope: float = 0.75  # the share of the dual's error that the first refit may remove
     refit_steps: int = 12
     refit_enough: float = 0.005  # an error of this share of the dual's energy ends it
 

@@ -57,12 +57,12 @@ class WorkingSet:
         else:
             beginning = begin_cold(problem, operator, self._preconditioner, tuning)
         pace = Pace(beginning.sigma, tuning.steps_per_anchor)
-        self.state = State(beginning.iterate, pace, repair_hope=tuning.repair_hope)
+        self.state = State(beginning.iterate, pace, tuning.refit_hope, tuning.repair_hope)
         everything = np.ones(len(start.indices), bool)
         if beginning.nearly_empty:
             self._test_zero(everything)
         else:
-            self._scout(everything, math.inf)
+            self._scout(everything)
 
     @property
     def iterations(self) -> int:
@@ -98,6 +98,7 @@ class WorkingSet:
         was_polishing, sigma = state.phase is Phase.POLISHING, state.pace.sigma
         steps = pacing.round_steps(state.pace, tuning, was_polishing)
         totals, kept = self._descend(min(steps, budget))
+        state.violation = totals.typical_violation(sigma)
         objective, dual_error = state.iterate.objective, state.iterate.dual_error
         if not math.isfinite(objective + dual_error):
             return
@@ -113,8 +114,8 @@ class WorkingSet:
         if was_polishing and self._would_stop(self._hoped_objective):
             state.candidates = Candidates(self._operator.no_choice(), kept)
         else:
-            self._scout(kept, totals.typical_violation(sigma))
-        self._close_gap(totals.typical_violation(sigma))
+            self._scout(kept)
+        self._close_gap()
         self._consider_polishing(sigma)
 
     def _descend(self, steps: int) -> tuple[Totals, np.ndarray]:
@@ -171,9 +172,9 @@ class WorkingSet:
             in_use = share * density * min(1, len(self.state.iterate.code) / problem.positions)
             self._preconditioner.set_weight(self.state.pace.sigma * in_use / len(problem.atoms))
 
-    def _scout(self, kept: np.ndarray, violation: float) -> None:
+    def _scout(self, kept: np.ndarray) -> None:
         round_seconds = self.seconds_per_step * pacing.round_steps(self.state.pace, self._tuning)
-        chosen = self._scanner.scout(self.state.iterate.dual, violation, round_seconds)
+        chosen = self._scanner.scout(self.state.iterate.dual, self.state.violation, round_seconds)
         self.state.candidates = Candidates(chosen, kept)
 
     def _zero_may_be_optimal(self, nonzeros: float) -> bool:
@@ -203,20 +204,22 @@ class WorkingSet:
     def _hoped_objective(self) -> float:
         """What a refit might reach."""
         iterate = self.state.iterate
-        return iterate.objective - self._tuning.refit_hope * iterate.dual_error
+        return iterate.objective - self.state.refit_hope * iterate.dual_error
 
-    def _close_gap(self, violation: float) -> None:
+    def _close_gap(self) -> None:
         """Refit the code, and sharpen or repair the bound, if all that may be enough to stop."""
         state, scanner, dual = self.state, self._scanner, self.state.iterate.dual
         repaired_bound = 0.0
-        if 0 < violation < self._tuning.repair_below:
-            repaired_bound = self._problem.data.dual_value(dual, 1 + state.repair_hope * violation)
+        if 0 < state.violation < self._tuning.repair_below:
+            repaired_bound = self._problem.data.dual_value(dual, 1 + state.repair_hope * state.violation)
         hoped_bound = max(scanner.lower_bound, scanner.latest_likely_bound, repaired_bound)
         if not self._would_stop(self._hoped_objective, hoped_bound):
             return
 
         refitted = refit(self._problem, self._operator, state.iterate, self._tuning)
         objective = min(refitted.objective, state.iterate.objective)
+        if refitted is not state.iterate:
+            state.refit_hope = (state.iterate.objective - objective) / state.iterate.dual_error
         if not self._would_stop(objective):
             if self._would_stop(objective, scanner.latest_likely_bound):
                 scanner.sharpen(dual)

@@ -79,6 +79,7 @@ class State:
 
     iterate: Iterate
     pace: Pace
+    refit_hope: float  # the share of the dual's error that a refit should remove
     repair_hope: float  # the worst violation that a repair should leave, in typical ones
     candidates: Candidates | None = None  # set by each scan, and used up to make...
     entries: Entries | None = None  # ...these, which the next round uses up
@@ -86,4 +87,5 @@ class State:
     phase: Phase = Phase.DESCENDING
     polishing_rounds: int = 0
     steps: int = 0
+    violation: float = math.inf  # the typical one after the last round
     zero_is_optimal: bool | None = None  # None until the signal itself has been scanned
