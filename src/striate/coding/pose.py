@@ -21,7 +21,8 @@ from striate.solvers.background_fit import with_empty_background
 from striate.validation import real_array, require_finite
 
 # float32 is twice as fast, and serves while the gap and the thresholds are well above its rounding.
-_FLOAT32_LIMITS = ((2e-4, 1e-4), (2e-5, 3e-3))  # either least `tol`, with its least threshold
+_FLOAT32_MIN_THRESHOLD = 1e-4
+_FLOAT32_LIMITS = ((2e-4, _FLOAT32_MIN_THRESHOLD), (2e-5, 3e-3))  # the least `tol` and threshold
 _MIN_THRESHOLD = 1e-30
 _MAX_THRESHOLD = 1e12  # forbids a coefficient, and still leaves room to multiply
 _MIN_SEEN = 1e-3  # of an atom's norm, after a blur; scaling up for less would only amplify rounding

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 
 from striate.objective.problem import Problem
-from striate.operators.fourier import MIN_PLANE_SIDE, PlaneFilter, is_smooth
+from striate.operators.flattening import Flattening, flatten
+from striate.operators.fourier import PlaneFilter
 from striate.operators.kernels.crew import run_together
 from striate.operators.kernels.dense import dot
-from striate.operators.kernels.layout import Triple
 from striate.operators.kernels.whitening import Whitening, whiten
 from striate.runtime.memo import remembered
 from striate.runtime.threads import Team
@@ -32,12 +31,10 @@ class Preconditioner:
 
     def __init__(self, problem: Problem, team: Team) -> None:
         self._atom_count, self._positions = len(problem.atoms), problem.positions
-        self._team, plane = team, _as_plane(problem.shape, problem.periodic)
+        self._team, plane = team, flatten(problem.shape, problem.periodic)
         fourier = PlaneFilter(plane.grid, problem.dtype)
         basis, autocorrelations = remembered(principal_components, problem.atoms)
-        self._power = np.stack(
-            [_power(each, problem.shape, plane, fourier) for each in autocorrelations]
-        )
+        self._power = np.stack([_power(each, plane, fourier) for each in autocorrelations])
         fade = fade_of(problem, problem.atoms.shape[2:], plane.wraps)
         self.whitening = Whitening(
             plane=fourier.plane(plane.width),
@@ -76,33 +73,6 @@ class Preconditioner:
         return out
 
 
-class _Plane(NamedTuple):
-    """How the transform sees a signal: as rows of `width` samples, on a periodic grid."""
-
-    width: int
-    grid: Triple
-    wraps: tuple[bool, ...]  # for each axis: whether it goes round as the signal's boundary does
-
-
-def _as_plane(shape: Triple, periodic: bool) -> _Plane:
-    """A volume's planes go one under another, and a thin signal's rows one after another.
-
-    A filter then runs off the end of one into the next, where it must fade out as at an edge.
-    """
-    positions = math.prod(shape)
-    is_thin = min(shape[2], positions // shape[2]) < MIN_PLANE_SIDE
-    width = positions if is_thin else shape[2]
-    rows, columns = (
-        size if periodic and is_smooth(size) else scipy.fft.next_fast_len(size, real=True)
-        for size in (positions // width, width)
-    )
-    outermost = next((axis for axis in range(3) if shape[axis] > 1), 2)
-    wraps = [False] * 3
-    wraps[outermost] = periodic and rows * width == positions
-    wraps[outermost if is_thin else 2] = periodic and columns == width
-    return _Plane(width, (1, rows, columns), tuple(wraps))
-
-
 def principal_components(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A basis for the channels, and in each component the atoms' summed autocorrelation."""
     flat = np.moveaxis(atoms, 1, 0).reshape(atoms.shape[1], -1)
@@ -114,18 +84,9 @@ def principal_components(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return basis, scipy.fft.irfftn((spectra.real**2 + spectra.imag**2).sum(axis=1), sizes, axes)
 
 
-def _power(
-    autocorrelation: np.ndarray, shape: Triple, plane: _Plane, fourier: PlaneFilter
-) -> np.ndarray:
+def _power(autocorrelation: np.ndarray, plane: Flattening, fourier: PlaneFilter) -> np.ndarray:
     """The atoms' summed power, by their autocorrelation: one large transform, not K."""
-    z, y, x = np.ix_(
-        *[(np.arange(side) + side // 2) % side - side // 2 for side in autocorrelation.shape]
-    )
-    _, rows, columns = plane.grid
-    row = z * shape[1] + y
-    places = (0, (row * shape[2] + x) % columns) if rows == 1 else (row % rows, x % columns)
-    wrapped = np.zeros(plane.grid, autocorrelation.dtype)
-    np.add.at(wrapped[0], places, autocorrelation)
+    wrapped = plane.wrap(np.fft.fftshift(autocorrelation))
     return fourier.arrange(np.abs(fourier.spectrum(wrapped).real))
 
 

@@ -9,7 +9,8 @@ import math
 from striate.objective.problem import Coefficients, Problem
 from striate.operators.kernels.scan_table import scan_seconds
 from striate.runtime.threads import Team
-from striate.solvers.admm.costs import admm_bytes, admm_seconds
+from striate.solvers.admm.compiled import CompiledAdmm
+from striate.solvers.admm.costs import admm_bytes, admm_seconds, can_compile
 from striate.solvers.admm.solver import Admm
 from striate.solvers.backend import Backend
 from striate.solvers.general.solver import GeneralWorkingSet
@@ -46,10 +47,14 @@ class Supervisor:
         self._milestone_excess, self._milestone_iteration = math.inf, 0
         self._working_set: WorkingSet | None = None
         self._safeguarded = False
+        overhead = 0 if can_compile(self._problem) else _OVERHEAD_SECONDS
+        self._admm_seconds = admm_seconds(self._problem) + overhead
 
         scan = scan_seconds(self._problem.atoms, self._problem.positions)
-        if method == "admm" or self._admm_is_cheaper(scan / _STEPS_PER_SCAN):
+        if method == "admm":
             self.solver = Admm(problems, starts, backend, team, tuning.admm)
+        elif self._admm_is_cheaper(scan / _STEPS_PER_SCAN):
+            self.solver = self._fastest_admm(self._start)
         elif not self._problem.is_lasso:
             self.solver = GeneralWorkingSet(
                 self._problem, self._start, best.rule, team, tuning.working_set
@@ -80,9 +85,15 @@ class Supervisor:
         if self._working_set and self._admm_is_cheaper(self._working_set.seconds_per_step):
             start = self._start if rough else self._best.snapshot()
             self._retire()
-            self.solver = Admm([problem], [start], self._backend, team, tuning.admm)
+            self.solver = self._fastest_admm(start)
             return True
         return False
+
+    def _fastest_admm(self, start: Coefficients) -> Solver:
+        problem, team, tuning = self._problem, self._team, self._tuning.admm
+        if can_compile(problem):
+            return CompiledAdmm(problem, start, team, tuning)
+        return Admm([problem], [start], self._backend, team, tuning)
 
     def _retire(self) -> None:
         self._earlier_iterations = self._milestone_iteration = self.iterations
@@ -106,7 +117,7 @@ class Supervisor:
         problem, tuning, limits = self._problem, self._tuning, self._tuning.handover
         if self.iterations <= limits.min_steps_before_newton or not can_factorise(problem):
             return False
-        fast = self._working_set.seconds_per_step if self._working_set else admm_seconds(problem)
+        fast = self._working_set.seconds_per_step if self._working_set else self._admm_seconds
         newton = factorisation_seconds(problem) / tuning.safeguard.steps_per_factorisation
         break_even = limits.newton_steps * newton / (fast + _OVERHEAD_SECONDS)
         return self.iterations > min(break_even, limits.max_steps_before_newton)
@@ -117,6 +128,6 @@ class Supervisor:
         return (
             self._method == "auto"
             and problem.is_lasso
-            and seconds_per_step > handicap * (admm_seconds(problem) + _OVERHEAD_SECONDS)
+            and seconds_per_step > handicap * self._admm_seconds
             and admm_bytes(problem) < _MAX_ADMM_BYTES
         )

@@ -59,7 +59,7 @@ class WorkingSetTuning:
     setback: float = 10.0  # a round that ends at this many times the zero code's objective...
     setback_factor: float = 0.5  # ...changes sigma by this, whatever the above say
 
-    refit_hope: float = 0.75  # the share of the dual's error that the first refit may remove
+    refit_hope: float = 0.85  # the share of the dual's error that the first refit may remove
     refit_steps: int = 12
     refit_enough: float = 0.005  # an error of this share of the dual's energy ends it
 
@@ -94,6 +94,7 @@ class AdmmTuning:
 
     relaxation: float = 1.8
     steps_per_round: int = 10
+    compiled_steps_per_round: int = 20
     early_rho: float = 3.0  # in natural rhos; a large one fits the signal...
     late_rho: float = 1.0  # ...and a small one settles the support
     settling_steps: float = 100  # after about so many, rho stops moving

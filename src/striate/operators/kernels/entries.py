@@ -34,7 +34,8 @@ class Proximal(NamedTuple):
 
 
 @subroutine
-def _project(value: float, low: float, high: float) -> float:
+def project(value: float, low: float, high: float) -> float:
+    """The nearest number in an interval."""
     return min(max(value, low), high)
 
 
@@ -61,9 +62,9 @@ def shrink(
         low = proximal.floor * high
         c = correlation[n] + step * work[n]
         x = anchor[n]
-        x += share * (sigma * c - _project(x + sigma * c, low, high))
+        x += share * (sigma * c - project(x + sigma * c, low, high))
         shifted = x + sigma * c
-        code = shifted - _project(shifted, low, high)
+        code = shifted - project(shifted, low, high)
         correlation[n], anchor[n], work[n] = c, x, code
         penalty += threshold[n] * abs(code)
         l1_norm += abs(code)
@@ -91,9 +92,9 @@ def probe(
         high = sigma * threshold[n]
         low = proximal.floor * high
         a, shifted = work[n], anchor[n] + sigma * correlation[n]
-        projected = _project(shifted, low, high)
-        sum0 += a * (t0 * a - (_project(shifted + t0 * a, low, high) - projected))
-        sum1 += a * (t1 * a - (_project(shifted + t1 * a, low, high) - projected))
-        sum2 += a * (t2 * a - (_project(shifted + t2 * a, low, high) - projected))
-        sum3 += a * (t3 * a - (_project(shifted + t3 * a, low, high) - projected))
+        projected = project(shifted, low, high)
+        sum0 += a * (t0 * a - (project(shifted + t0 * a, low, high) - projected))
+        sum1 += a * (t1 * a - (project(shifted + t1 * a, low, high) - projected))
+        sum2 += a * (t2 * a - (project(shifted + t2 * a, low, high) - projected))
+        sum3 += a * (t3 * a - (project(shifted + t3 * a, low, high) - projected))
     sums[0], sums[1], sums[2], sums[3] = sum0, sum1, sum2, sum3

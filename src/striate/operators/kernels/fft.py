@@ -50,7 +50,7 @@ class Plane(NamedTuple):
 
 
 @subroutine
-def _times(real, imaginary, by_real, by_imaginary):  # type: ignore[no-untyped-def]
+def times(real, imaginary, by_real, by_imaginary):  # type: ignore[no-untyped-def]
     """The product of two complex vectors."""
     return (
         subtract(multiply(real, by_real), multiply(imaginary, by_imaginary)),
@@ -89,9 +89,9 @@ def _radix_4(axis: Axis, stride: int, source: np.ndarray, target: np.ndarray) ->
             )
             outputs = (
                 (add(re0, re1), add(im0, im1)),
-                _times(add(re2, im3), subtract(im2, re3), cos1, sin1),
-                _times(subtract(re0, re1), subtract(im0, im1), cos2, sin2),
-                _times(subtract(re2, im3), add(im2, re3), cos3, sin3),
+                times(add(re2, im3), subtract(im2, re3), cos1, sin1),
+                times(subtract(re0, re1), subtract(im0, im1), cos2, sin2),
+                times(subtract(re2, im3), add(im2, re3), cos3, sin3),
             )
             for real, imaginary in outputs:
                 store(target, to, real)
@@ -150,7 +150,7 @@ def _odd_radix(axis: Axis, radix: int, stride: int, source: np.ndarray, target: 
                 for place, real, imaginary in outputs:
                     root = 2 * stride * group * place
                     cos, sin = broadcast(roots, root), broadcast(roots, root + 1)
-                    real, imaginary = _times(real, imaginary, cos, sin)
+                    real, imaginary = times(real, imaginary, cos, sin)
                     store(target, to + place * step, real)
                     store(target, to + place * step + width, imaginary)
             store(target, to, total_real)
@@ -264,32 +264,56 @@ def _twist(elements: np.ndarray, twiddles: np.ndarray) -> None:
     width = lanes(zero(elements))
     for at in range(0, len(twiddles), 2 * width):
         cos, sin = load(twiddles, at), load(twiddles, at + width)
-        real, imaginary = _times(load(elements, at), load(elements, at + width), cos, sin)
+        real, imaginary = times(load(elements, at), load(elements, at + width), cos, sin)
         store(elements, at, real)
         store(elements, at + width, imaginary)
 
 
 @subroutine
-def _filter_band(plane: Plane, band: int, gains: np.ndarray, buffers: np.ndarray) -> None:
-    """Transform a band's rows, apply the gains, and transform their conjugate."""
-    across, rows, twiddles = plane.across, plane.spectrum[band], plane.twiddles[band]
-    width, norm = lanes(zero(gains)), buffers[2]
-    norm[0] = 1 / (2 * plane.down.size * across.size)
-    _twist(rows, twiddles)
-    elements, spare = _transform(across, rows, buffers[0])
-    # A real signal is the forward transform of its spectrum's conjugate.
-    for n in range(across.size):
-        factor, at = multiply(load(gains, n * width), broadcast(norm, 0)), 2 * n * width
-        store(elements, at, multiply(load(elements, at), factor))
-        negative = subtract(zero(gains), factor)
-        store(elements, at + width, multiply(load(elements, at + width), negative))
-    _transform(across, elements, spare)  # as many passes again end in the spectrum itself
-    _twist(rows, twiddles)
+def band_forward(plane: Plane, band: int, buffers: np.ndarray) -> np.ndarray:
+    """After `columns_forward`: twice one band of the spectrum, until the buffers are next used."""
+    _twist(plane.spectrum[band], plane.twiddles[band])
+    return _transform(plane.across, plane.spectrum[band], buffers[0])[0]
+
+
+@subroutine
+def band_input(plane: Plane, band: int, buffers: np.ndarray) -> np.ndarray:
+    """Where `band_back` takes its input. It is where `band_forward` leaves its result."""
+    return buffers[0] if len(plane.across.radices) % 2 else plane.spectrum[band]
+
+
+@subroutine
+def band_back(plane: Plane, band: int, buffers: np.ndarray) -> None:
+    """Before `columns_back`. A real signal is the forward transform of its spectrum's conjugate.
+
+    So the input is a band's conjugate, divided by the size of the grid.
+    """
+    spare = plane.spectrum[band] if len(plane.across.radices) % 2 else buffers[0]
+    _transform(plane.across, band_input(plane, band, buffers), spare)
+    _twist(plane.spectrum[band], plane.twiddles[band])
+
+
+@subroutine
+def columns_forward(crew: Crew, plane: Plane, samples: np.ndarray, buffers: np.ndarray) -> None:
+    """The first half of the transform of flat `samples`."""
+    element = 2 * lanes(zero(samples))
+    while claim(crew, plane.spectrum.shape[1] // element**2):
+        first, last = claimed(crew)
+        _columns_forward(first, last, plane, samples, buffers)
+
+
+@subroutine
+def columns_back(crew: Crew, plane: Plane, samples: np.ndarray, buffers: np.ndarray) -> None:
+    """The second half of the inverse transform, into flat `samples`."""
+    element = 2 * lanes(zero(samples))
+    while claim(crew, -(-plane.pitch // element)):
+        first, last = claimed(crew)
+        _columns_back(first, last, plane, samples, buffers)
 
 
 @subroutine
 def new_buffers(plane: Plane) -> np.ndarray:
-    """One thread's scratch for `filter_with`."""
+    """One thread's scratch for a transform."""
     width = lanes(zero(plane.spectrum))
     size = max(plane.down.size, plane.across.size, 2 * width) * 2 * width
     return scratch(3 * size, plane.spectrum).reshape(3, size)
@@ -305,16 +329,19 @@ def filter_with(
     buffers: np.ndarray,
 ) -> None:
     """Set `out` to the filtered flat `samples`, which it may be. `gain` has a row for each band."""
-    element = 2 * lanes(zero(samples))
-    while claim(crew, plane.spectrum.shape[1] // element**2):
-        first, last = claimed(crew)
-        _columns_forward(first, last, plane, samples, buffers)
+    columns_forward(crew, plane, samples, buffers)
+    width, norm = lanes(zero(samples)), buffers[2]
     while claim(crew, len(gain)):
+        norm[0] = 1 / (2 * plane.down.size * plane.across.size)
         for band in range(*claimed(crew)):
-            _filter_band(plane, band, gain[band], buffers)
-    while claim(crew, -(-plane.pitch // element)):
-        first, last = claimed(crew)
-        _columns_back(first, last, plane, out, buffers)
+            elements, gains = band_forward(plane, band, buffers), gain[band]
+            for n in range(plane.across.size):
+                factor, at = multiply(load(gains, n * width), broadcast(norm, 0)), 2 * n * width
+                store(elements, at, multiply(load(elements, at), factor))
+                negative = subtract(zero(gains), factor)
+                store(elements, at + width, multiply(load(elements, at + width), negative))
+            band_back(plane, band, buffers)
+    columns_back(crew, plane, out, buffers)
 
 
 @kernel

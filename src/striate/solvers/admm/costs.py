@@ -4,6 +4,7 @@ import math
 
 from striate.objective.problem import Problem
 from striate.operators.blur import padded_grid
+from striate.operators.flattening import flatten
 from striate.operators.kernels.layout import Triple
 
 
@@ -18,9 +19,22 @@ def admm_grid(problem: Problem) -> Triple:
     return depth, height, width
 
 
+def can_compile(problem: Problem) -> bool:
+    """Whether `CompiledAdmm` takes this: a lasso of one channel, on a grid that flattens."""
+    grid = admm_grid(problem)
+    flattening = flatten(grid, periodic=True)
+    # A margin of unknown samples hides where one row or plane runs into the next.
+    joins = zip(flattening.wraps, problem.atoms.shape[2:], strict=True)
+    wraps = not problem.periodic or all(wraps or side == 1 for wraps, side in joins)
+    fits = math.prod(flattening.grid) == math.prod(grid)
+    return problem.is_lasso and problem.atoms.shape[1] == 1 and fits and wraps
+
+
 def admm_seconds(problem: Problem) -> float:
-    """A rough cost of one step on one core."""
+    """A rough cost of one step on one core, by the faster ADMM that takes this problem."""
     count, channels = problem.atoms.shape[:2]
+    if can_compile(problem):
+        return (count + (not problem.periodic)) * problem.positions * 2.2e-9
     return (count + 1) * problem.positions * (5 + 2 * channels) * 1e-9
 
 

@@ -11,8 +11,8 @@ background only change `s` and the `rho` in the inverse, which a `SignalSide` su
 share their atoms and shape are solved side by side, along a first axis.
 """
 
-import math
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -26,13 +26,12 @@ from striate.runtime.threads import Team
 from striate.solvers.admm.fill import Fill
 from striate.solvers.admm.grid import SAMPLE_AXES, Grid
 from striate.solvers.admm.maps import MapPenalty
+from striate.solvers.admm.rho import first_rho, next_rho, power_share
 from striate.solvers.admm.spectra import SpectralOperator
 from striate.solvers.admm.splits import Splits
 from striate.solvers.backend import Array, Backend
 from striate.solvers.protocol import Snapshot, Status
 from striate.solvers.tuning import AdmmTuning
-
-_MIN_MAGNITUDE = 1e-6
 
 
 class SignalSide(Protocol):
@@ -108,10 +107,8 @@ class Admm:
             first.atoms, grid.shape, self._rows, backend, team, first.penalty.labels
         )
         self._terms = MapPenalty(problems, grid)
-        power_share = math.sqrt(len(first.atoms) / tuning.full_dictionary)
-        self._power_share = min(max(power_share, tuning.min_power_share), 1)
 
-        power, background = self._power_share * tuning.fill_power, starts[0].background
+        power, background = power_share(first, tuning) * tuning.fill_power, starts[0].background
         self._side: SignalSide
         if first.is_lasso:
             self._side = Fill(problems, grid, self._operator, power)
@@ -160,11 +157,8 @@ class Admm:
         """Adapt rho, take some steps, and measure."""
         state, tuning = self.state, self._tuning
         if state.steps:
-            # The adaptation dies down, since ADMM is only sure to converge once rho is fixed.
-            youth = 1 / (1 + (state.steps / tuning.settling_steps) ** 2)
-            factor = tuning.late_rho + youth * (tuning.early_rho - tuning.late_rho)
-            wanted = factor * self._power_share * self._measurement.natural_rho
-            self._set_rho(state.rho * (wanted / state.rho) ** (youth / 2))
+            natural_rho, first = self._measurement.natural_rho, self._problems[0]
+            self._set_rho(next_rho(first, state.rho, natural_rho, state.steps, tuning))
         for left in reversed(range(min(tuning.steps_per_round, budget))):
             self._step(is_last=not left)
         self._measurement = self._measure(self._measurement.lower_bound)
@@ -238,7 +232,7 @@ class Admm:
 
     def _begin(self, starts: list[Coefficients]) -> None:
         operator, grid, first, xp = self._operator, self._grid, self._problems[0], self._backend.xp
-        rho = np.array(list(map(self._first_rho, self._problems, starts)))
+        rho = np.array(list(map(partial(first_rho, tuning=self._tuning), self._problems, starts)))
         step = grid.per_row(1 / rho)
 
         def zeros(maps: int) -> Array:
@@ -271,14 +265,6 @@ class Admm:
             return operator.convolve(block, z)
 
         state.z_spectrum = operator.gather(complete)
-
-    def _first_rho(self, problem: Problem, start: Coefficients) -> float:
-        if len(start.indices):
-            magnitude = np.abs(start.values).mean()
-        else:
-            magnitude = self._tuning.cold_magnitude * problem.empty_residual.std()
-        natural_rho = problem.penalty.typical_threshold / max(float(magnitude), _MIN_MAGNITUDE)
-        return self._power_share * self._tuning.early_rho * natural_rho
 
     def _set_rho(self, rho: np.ndarray) -> None:
         """Rescale the multipliers, which are in units of rho."""

@@ -74,7 +74,10 @@ def repair(
     while True:
         scores = problem.penalty.scores(correlation, entries.threshold)
         violations.append(float(scores.max()) - 1)
-        earlier, recent = violations[: -tuning.repair_patience], violations[-tuning.repair_patience :]
+        earlier, recent = (
+            violations[: -tuning.repair_patience],
+            violations[-tuning.repair_patience :],
+        )
         stalled = min(recent) > tuning.repair_stall * min(earlier, default=np.inf)
         spent = stalled or len(violations) > tuning.repair_steps or violations[-1] <= 0
         if spent or is_enough(repaired, 1 + tuning.repair_margin * violations[-1]):

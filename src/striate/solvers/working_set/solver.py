@@ -207,26 +207,29 @@ class WorkingSet:
         return iterate.objective - self.state.refit_hope * iterate.dual_error
 
     def _close_gap(self) -> None:
-        """Refit the code, and sharpen or repair the bound, if all that may be enough to stop."""
+        """Sharpen or repair the bound, and refit the code, if that may be enough to stop."""
         state, scanner, dual = self.state, self._scanner, self.state.iterate.dual
         repaired_bound = 0.0
         if 0 < state.violation < self._tuning.repair_below:
-            repaired_bound = self._problem.data.dual_value(dual, 1 + state.repair_hope * state.violation)
-        hoped_bound = max(scanner.lower_bound, scanner.latest_likely_bound, repaired_bound)
-        if not self._would_stop(self._hoped_objective, hoped_bound):
+            repaired_bound = self._problem.data.dual_value(
+                dual, 1 + state.repair_hope * state.violation
+            )
+        hoped = self._hoped_objective
+        if not self._would_stop(hoped):
+            if self._would_stop(hoped, scanner.latest_likely_bound):
+                scanner.sharpen(dual)
+            elif self._would_stop(hoped, repaired_bound):
+                self._repair(hoped)
+        if not self._would_stop(hoped):
             return
 
-        refitted = refit(self._problem, self._operator, state.iterate, self._tuning)
-        objective = min(refitted.objective, state.iterate.objective)
-        if refitted is not state.iterate:
-            state.refit_hope = (state.iterate.objective - objective) / state.iterate.dual_error
-        if not self._would_stop(objective):
-            if self._would_stop(objective, scanner.latest_likely_bound):
-                scanner.sharpen(dual)
-            elif self._would_stop(objective, repaired_bound):
-                self._repair(objective)
-        if refitted.objective < state.iterate.objective and self._would_stop(objective):
-            state.iterate = refitted
+        iterate = state.iterate
+        refitted = refit(self._problem, self._operator, iterate, self._tuning)
+        if refitted is not iterate:
+            gain = max(iterate.objective - refitted.objective, 0)
+            state.refit_hope = gain / iterate.dual_error
+            if gain and self._would_stop(refitted.objective):
+                state.iterate = refitted
 
     def _repair(self, objective: float) -> None:
         """Scan a repaired dual, unless the working set already shows that it would not do."""
@@ -249,7 +252,9 @@ class WorkingSet:
         if self._would_stop(objective):
             state.witness = witness
         else:
-            state.repair_hope *= self._tuning.repair_disappointment
+            achieved = (largest - 1) / state.violation
+            least = self._tuning.repair_disappointment * state.repair_hope
+            state.repair_hope = max(least, math.sqrt(state.repair_hope * max(achieved, 0)))
 
     def _consider_polishing(self, sigma: float) -> None:
         """Ask for a round at a smaller sigma if the gap is closed but the PSNR is unsettled.
