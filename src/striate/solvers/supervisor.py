@@ -124,7 +124,11 @@ class Supervisor:
 
     def _admm_is_cheaper(self, seconds_per_step: float) -> bool:
         problem, limits = self._problem, self._tuning.handover
-        handicap = limits.admm_handicap if len(problem.atoms) > 1 else limits.one_atom_handicap
+        handicap = limits.admm_handicap
+        if len(problem.atoms) == 1:
+            handicap = (
+                limits.periodic_one_atom_handicap if problem.periodic else limits.one_atom_handicap
+            )
         return (
             self._method == "auto"
             and problem.is_lasso

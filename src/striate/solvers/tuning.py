@@ -51,22 +51,22 @@ class WorkingSetTuning:
     min_sigma_factor: float = 0.9  # per round
     max_sigma_factor: float = 1.55
     # ...and keeps within these, in natural sigmas.
-    min_sigma: float = 0.55
-    min_sigma_growth: float = 0.45  # per round
+    min_sigma: float = 0.1
+    min_sigma_growth: float = 0.5  # per round
     final_min_sigma: float = 4.3
     max_sigma: float = 100.0
     catch_up_factor: float = 3.0  # the most by which it rises in a round to reach its minimum
     setback: float = 10.0  # a round that ends at this many times the zero code's objective...
     setback_factor: float = 0.5  # ...changes sigma by this, whatever the above say
 
-    refit_hope: float = 0.85  # the share of the dual's error that the first refit may remove
+    refit_hope: float = 0.8  # the share of the dual's error that the first refit may remove
     refit_steps: int = 12
     refit_enough: float = 0.005  # an error of this share of the dual's energy ends it
 
     # A repair should leave a worst violation of so many typical ones; if it fails, expect more.
     repair_hope: float = 1.2
     repair_disappointment: float = 1.15
-    repair_below: float = 0.05  # the largest typical violation that is worth one
+    repair_below: float = 0.03  # the largest typical violation that is worth one
     repair_weight: float = 0.1  # its preconditioner's, as a share of the descent's
     repair_steps: int = 20
     repair_patience: int = 5  # so many steps must cut the violation...
@@ -124,7 +124,8 @@ class HandoverTuning:
 
     # ADMM needs more steps and a fresh start, so each must be this much cheaper.
     admm_handicap: float = 3.5
-    one_atom_handicap: float = 0.8  # with one atom it needs fewer
+    one_atom_handicap: float = 2.5  # with one atom it needs fewer...
+    periodic_one_atom_handicap: float = 0.8  # ...and fewest without a margin to fill
     rough_iterations: int = 30  # until then, the working set's code would mislead ADMM's first rho
 
     blow_up: float = 1e6  # an objective of this many times the zero code's has diverged

@@ -207,29 +207,29 @@ class WorkingSet:
         return iterate.objective - self.state.refit_hope * iterate.dual_error
 
     def _close_gap(self) -> None:
-        """Sharpen or repair the bound, and refit the code, if that may be enough to stop."""
+        """Refit the code, and sharpen or repair the bound, if that may be enough to stop."""
         state, scanner, dual = self.state, self._scanner, self.state.iterate.dual
         repaired_bound = 0.0
         if 0 < state.violation < self._tuning.repair_below:
             repaired_bound = self._problem.data.dual_value(
                 dual, 1 + state.repair_hope * state.violation
             )
-        hoped = self._hoped_objective
-        if not self._would_stop(hoped):
-            if self._would_stop(hoped, scanner.latest_likely_bound):
-                scanner.sharpen(dual)
-            elif self._would_stop(hoped, repaired_bound):
-                self._repair(hoped)
-        if not self._would_stop(hoped):
+        hoped_bound = max(scanner.lower_bound, scanner.latest_likely_bound, repaired_bound)
+        if not self._would_stop(self._hoped_objective, hoped_bound):
             return
 
         iterate = state.iterate
         refitted = refit(self._problem, self._operator, iterate, self._tuning)
+        objective = min(refitted.objective, iterate.objective)
         if refitted is not iterate:
-            gain = max(iterate.objective - refitted.objective, 0)
-            state.refit_hope = gain / iterate.dual_error
-            if gain and self._would_stop(refitted.objective):
-                state.iterate = refitted
+            state.refit_hope = (iterate.objective - objective) / iterate.dual_error
+        if not self._would_stop(objective):
+            if self._would_stop(objective, scanner.latest_likely_bound):
+                scanner.sharpen(dual)
+            elif self._would_stop(objective, repaired_bound):
+                self._repair(objective)
+        if objective < iterate.objective and self._would_stop(objective):
+            state.iterate = refitted
 
     def _repair(self, objective: float) -> None:
         """Scan a repaired dual, unless the working set already shows that it would not do."""
