@@ -18,6 +18,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 HERE = Path(__file__).resolve().parents[1]
+DEFAULTS = ("natural", "natural-colour", "heterogeneous-learned", "heterogeneous")
 
 
 def cases(data, threads):
@@ -47,14 +48,13 @@ def cases(data, threads):
     blur = striate.Dictionary(np.outer(profile, profile)[None] / np.square(profile).sum())
     blurred = gaussian_filter(photograph(14, side=256) / np.float32(255), 1.5, mode="wrap")
 
-    found = {
-        "natural, 768x512": partial(encode, photograph(23), "natural"),
-        "natural-colour, 384x384": partial(encode, photograph(5, "RGB", 384), "natural-colour"),
-    }
+    found = {}
+    for number, preset in enumerate(DEFAULTS * 3, 1):
+        mode = "RGB" if preset == "natural-colour" else "L"
+        image = photograph(2 * number - 1, mode, None if "natural" in preset else 256)
+        found[f"default {preset}, image {2 * number - 1}"] = partial(encode, image, preset)
     for number, preset in enumerate(("heterogeneous-learned", "heterogeneous", "fixed"), 1):
         image = photograph(number, side=256)
-        if preset != "fixed":
-            found[f"{preset}, 256x256"] = partial(encode, image, preset)
         # These gaps are about where the race with SPORCO ends.
         for penalty, tol in ((0.01, 0.5), (0.05, 0.15)):
             options = {"penalty": penalty, "tol": tol, "boundary": "periodic"}
@@ -73,6 +73,7 @@ def serve(data, threads):
     """Give the cases' names, then run each that is named on standard input."""
     runners = cases(data, threads)
     clock = time.process_time if threads == 1 else time.perf_counter
+    runners["natural, 32x32"]()  # this loads the kernels
     print(json.dumps(list(runners)), flush=True)
     for line in sys.stdin:
         began = clock()
@@ -100,17 +101,20 @@ def compare(options):
     ratios = []
     with start_side(HERE, options) as ours, start_side(options.other, options) as theirs:
         names, _ = (json.loads(side.stdout.readline()) for side in (ours, theirs))
-        print(f"{'':40}{'seconds':>16}{'steps':>14}{'time ratio':>12}{'objective':>11}")
+        print(f"{'':44}{'seconds':>16}{'steps':>14}{'time ratio':>12}{'objective':>11}")
         for name in (name for name in names if options.only in name):
             runs = {ours: [], theirs: []}
-            while len(runs[ours]) < 3 or sum(run[0] for run in runs[ours][1:]) < options.seconds:
+            while (
+                len(runs[ours]) < options.runs
+                or sum(run[0] for run in runs[ours][1:]) < options.seconds
+            ):
                 for side, results in runs.items():
                     results.append(run_case(side, name))
             seconds, steps, objective = min(runs[ours])
             other_seconds, other_steps, other_objective = min(runs[theirs])
             ratios.append(seconds / other_seconds)
             print(
-                f"{name:40}{seconds:8.3f}{other_seconds:8.3f}{steps:7}{other_steps:7}"
+                f"{name:44}{seconds:8.3f}{other_seconds:8.3f}{steps:7}{other_steps:7}"
                 f"{ratios[-1]:12.3f}{objective / other_objective - 1:+11.3%}",
                 flush=True,
             )
@@ -127,6 +131,7 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=1, help="with 1, times are CPU times")
     parser.add_argument("--only", default="", help="run the cases whose names hold this")
     parser.add_argument("--seconds", type=float, default=1.0, help="the least to spend on a case")
+    parser.add_argument("--runs", type=int, default=2, help="the fewest of each case")
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.serve:

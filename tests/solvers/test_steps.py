@@ -8,13 +8,13 @@ from striate import encode
 @pytest.mark.parametrize(
     ("preset", "options", "ceiling"),
     [
-        ("natural", {}, 470),
-        ("natural-colour", {}, 490),
-        ("heterogeneous-learned", {}, 1280),
-        ("heterogeneous", {}, 6300),
+        ("natural", {}, 405),
+        ("natural-colour", {}, 450),
+        ("heterogeneous-learned", {}, 950),
+        ("heterogeneous", {}, 3100),
         ("heterogeneous", {"tol": 0.5, "boundary": "periodic"}, 150),
-        ("fixed", {"tol": 0.15, "penalty": 0.05, "boundary": "periodic"}, 165),
-        ("natural", {"nonnegative": True}, 405),
+        ("fixed", {"tol": 0.15, "penalty": 0.05, "boundary": "periodic"}, 150),
+        ("natural", {"nonnegative": True}, 360),
         ("natural", {"solver": "admm", "tol": 0.05, "penalty": 0.1}, 490),
     ],
 )
