@@ -33,9 +33,6 @@ _EVALUATIONS = 6  # of a short run; a checkpoint is written at each
 _MAX_STEPS_PER_EVALUATION = 200
 _TRIAL_SHARE = 0.15  # of the run's steps, which each of several starts gets
 _TRIAL_CROPS = 16  # on which they are compared
-# For atoms of norm 1. Pieces of a recording are near their goal, and long steps would lose them.
-_LONGEST_STEP = 0.25
-_LONGEST_STEP_FROM_WAVEFORMS = 0.1
 
 
 class Plan(NamedTuple):
@@ -44,7 +41,6 @@ class Plan(NamedTuple):
     steps: int
     batch: int
     restarts: int
-    longest_step: float
 
     @classmethod
     def checked(
@@ -59,7 +55,6 @@ class Plan(NamedTuple):
             steps=whole_number(steps, "steps", minimum=0),
             batch=whole_number(batch, "batch"),
             restarts=whole_number(restarts, "restarts", minimum=0),
-            longest_step=_LONGEST_STEP_FROM_WAVEFORMS if from_waveforms else _LONGEST_STEP,
         )
 
 
@@ -155,9 +150,7 @@ class Run:
             places = range(number * self.plan.batch, (number + 1) * self.plan.batch)
             crops = [self.crops.training[place % len(self.crops.training)] for place in places]
             feedback = self._code(state.atoms, crops, _TRAINING_TOL)
-            state = update.step(
-                state, feedback, number, total, self.plan.longest_step, self.constraints
-            )
+            state = update.step(state, feedback, number, total, self.constraints)
             has_code = any(each.usage.any() for each in feedback)
             yield state, _mean_objective(crops, feedback), has_code
 

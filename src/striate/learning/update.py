@@ -13,6 +13,7 @@ import numpy as np
 from striate.learning.constraints import Constraints
 from striate.learning.feedback import Feedback, margins
 
+_MAX_STEP_LENGTH = 0.25  # for atoms of norm 1
 _REACH = 3.0  # the first steps have length _REACH / sqrt(steps)
 _VELOCITY_DECAY = 0.65
 _VARIANCE_DECAY = 0.98
@@ -64,17 +65,12 @@ def begin(atoms: np.ndarray, constraints: Constraints, rng: np.random.Generator)
 
 
 def step(
-    state: State,
-    batch: list[Feedback],
-    number: int,
-    total: int,
-    longest: float,
-    constraints: Constraints,
+    state: State, batch: list[Feedback], number: int, total: int, constraints: Constraints
 ) -> State:
     """The state after step `number`, counted from 0, of a run of `total` steps."""
     weights = _crop_weights(batch, total)
     widened = np.einsum("n,n...->...", weights, [feedback.descent for feedback in batch])
-    first_length = min(longest, _REACH / math.sqrt(total))
+    first_length = min(_MAX_STEP_LENGTH, _REACH / math.sqrt(total))
     length = first_length * (1 + math.cos(math.pi * number / total)) / 2
     state = _adam(state, widened[_window(state.atoms)], length, constraints)
 
