@@ -57,9 +57,11 @@ def race(label, theirs, cost, signal, atoms, **options):
         timed(striate.encode, signal, bank, boundary="periodic", tol=tol, **options)[0]
         for _ in range(3)
     )
+    by_default = timed(striate.encode, signal, bank, boundary="periodic", **options)[0]
     print(
         f"{label}: {their_seconds:.1f} s against {ours:.3f} s, {their_seconds / ours:.0f}x "
-        f"({goal:.6g} against {reached:.6g}, at tol={tol:.2g})",
+        f"({goal:.6g} against {reached:.6g}, at tol={tol:.2g}); "
+        f"at the default tol {by_default:.3f} s, {their_seconds / by_default:.0f}x",
         flush=True,
     )
 
@@ -139,6 +141,7 @@ def impulses(data, penalty=3.0, weight=20.0, huber=0.01):
     signal = np.where(rng.random(SIZE) < 0.33, rng.integers(0, 2, SIZE), truth).astype(np.float32)
     theirs_atoms, options = with_impulse(atoms)
     options |= {"rho": 40.0, "RelaxParam": 1.8, "AutoRho": {"Enabled": False}}
+    options["HighMemSolve"] = False  # this class fails with it
     theirs = sporco_result(cbpdn.ConvL1L1Grd, theirs_atoms, signal, penalty, weight, **options)
 
     def cost(result):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from striate.coding.assemble import assemble
 from striate.coding.pose import Posed, as_starts, as_weights, pose, require_equal_in_groups
 from striate.coding.prepare import Prepared
-from striate.coding.settings import Settings
+from striate.coding.settings import SHARE_OF_TOL, Settings
 from striate.coding.targets import penalty_guess, solve_to_target
 from striate.model.code import Code
 from striate.objective.data_term import SquaredError
@@ -17,9 +17,9 @@ from striate.objective.problem import Coefficients, Problem
 from striate.solvers.admm.costs import admm_bytes
 from striate.solvers.backend import NUMPY, torch_backend
 from striate.solvers.loop import Callback, Solution, solve
+from striate.solvers.protocol import Headway
 
-# Solvers aim a little low, because a code's own figures are measured again with other rounding.
-_SHARE_OF_TOL = 0.97
+
 
 
 def encode_prepared(
@@ -31,9 +31,9 @@ def encode_prepared(
 ) -> list[Code]:
     """A code for each signal, as `encode` gives it but without any warning."""
     if settings.has_target:
-        resume = partial(resume_parts, threads=threads, callback=callback)
+        solve_some = partial(solve_all, threads=threads, callback=callback)
         guessed = (pose_parts(signal, settings, penalty_guess(signal)) for signal in signals)
-        found = [solve_to_target(parts, settings, resume, threads) for parts in guessed]
+        found = [solve_to_target(parts, settings, solve_some, threads) for parts in guessed]
         posed, solved = [parts for parts, _ in found], [solutions for _, solutions in found]
     else:
         posed = [pose_parts(signal, settings) for signal in signals]
@@ -87,6 +87,7 @@ def solve_all(
     threads: int,
     callback: Callback | None = None,
     keep_witness: bool = False,
+    headway: Headway | None = None,
 ) -> list[Solution]:
     """Solve in turn. On a device, like neighbours go together, as many as its memory holds."""
     on_device = settings.device is not None
@@ -100,29 +101,16 @@ def solve_all(
             solutions += solve(
                 batch,
                 list(starts[done : done + len(batch)]),
-                tol=_SHARE_OF_TOL * settings.tol,
+                tol=SHARE_OF_TOL * settings.tol,
                 max_iter=settings.max_iter,
                 method="admm" if on_device else settings.solver,
                 backend=backend,
                 threads=1 if on_device else threads,
                 callback=callback,
                 keep_witness=keep_witness,
+                headway=headway,
             )
     return solutions
-
-
-def resume_parts(
-    parts: list[Posed],
-    settings: Settings,
-    earlier: list[Solution] | None,
-    threads: int,
-    callback: Callback | None,
-) -> list[Solution]:
-    """Solve some parts, going on from any `earlier` solutions of theirs at another penalty."""
-    problems = [part.problem for part in parts]
-    empty = [Coefficients.empty(problem.dtype) for problem in problems]
-    starts = [solution.code for solution in earlier] if earlier else empty
-    return solve_all(problems, starts, settings, threads, callback)
 
 
 def _likeness(problem: Problem) -> tuple[object, ...]:

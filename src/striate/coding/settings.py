@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from striate.coding.prepare import Prepared
 
 SOLVERS = ("auto", "working-set", "admm")
+# Solvers aim a little low, because a code's own figures are measured again with other rounding.
+SHARE_OF_TOL = 0.97
 _AIMS = ("penalty", "target_error", "target_nonzeros")
 
 

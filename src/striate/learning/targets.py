@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from striate.coding.driver import resume_parts
+from striate.coding.driver import solve_all
 from striate.coding.settings import Settings
 from striate.coding.targets import solve_to_target
 from striate.learning.crops import Crop
@@ -24,5 +24,5 @@ def penalty_for_target(atoms: np.ndarray, crops: list[Crop], settings: Settings)
     settings = replace(settings, target_nonzeros=nonzeros, tol=_TOL, max_iter=MAX_ITER)
     guess = max(float(np.abs(crop.detail).max()) for crop in crops) or 1.0
     parts = [pose_crop(crop, atoms.astype(np.float32), guess, settings) for crop in crops]
-    solve = partial(resume_parts, threads=1, callback=None)
+    solve = partial(solve_all, threads=1)
     return solve_to_target(parts, settings, solve, threads=1)[0][0].penalty

@@ -10,6 +10,7 @@ from striate.objective.stopping import Bounds, StopReason
 from striate.runtime.threads import Team
 from striate.solvers.backend import NUMPY, Backend
 from striate.solvers.incumbent import Incumbent
+from striate.solvers.protocol import Headway
 from striate.solvers.starts import screen_start
 from striate.solvers.supervisor import Supervisor
 from striate.solvers.tuning import TUNING, Tuning
@@ -27,6 +28,7 @@ class Solution(NamedTuple):
     iterations: int
     stop_reason: StopReason
     witness: np.ndarray | None = None  # if asked for: the dual of which a multiple proved the bound
+    headway: Headway | None = None  # if a working set ran last
 
 
 def solve(
@@ -41,6 +43,7 @@ def solve(
     callback: Callback | None = None,
     tuning: Tuning = TUNING,
     keep_witness: bool = False,
+    headway: Headway | None = None,
 ) -> list[Solution]:
     """Solve one problem, or with ADMM several that share their atoms and shape.
 
@@ -55,6 +58,7 @@ def solve(
         callback: Called after each round with the steps so far and the largest gap.
         tuning: The constants of the solvers.
         keep_witness: Keep a copy of the dual that proved the most, which need not be the last.
+        headway: That of the solve whose code is the one start, which is then taken as it is.
 
     Returns:
         One solution for each problem.
@@ -63,8 +67,9 @@ def solve(
     solutions: dict[int, Solution] = {}
     witnesses: dict[int, np.ndarray] = {}
     with Team(threads) as team:
-        starts = [screen_start(*pair, team) for pair in zip(problems, starts, strict=True)]
-        supervisor = Supervisor(problems, starts, incumbents[0], method, backend, team, tuning)
+        if headway is None:
+            starts = [screen_start(*pair, team) for pair in zip(problems, starts, strict=True)]
+        supervisor = Supervisor(problems, starts, incumbents[0], method, backend, team, tuning, headway)
         while True:
             solver, iterations = supervisor.solver, supervisor.iterations
             out_of_budget = iterations >= max_iter
@@ -82,7 +87,8 @@ def solve(
                 ):
                     best.replace(status.bounds, solver.snapshot(which))
                 converged = best.rule.is_met(best.bounds)
-                if out_of_budget or (converged and not status.polishing):
+                is_unmoved = headway is not None and not iterations  # so not yet this penalty's
+                if out_of_budget or (converged and not status.polishing and not is_unmoved):
                     solutions[which] = Solution(
                         code=best.snapshot(),
                         dual=solver.dual(which),
@@ -91,6 +97,7 @@ def solve(
                         iterations=iterations,
                         stop_reason="converged" if converged else "max_iter",
                         witness=witnesses.get(which),
+                        headway=supervisor.headway,
                     )
             if callback:
                 callback(iterations, max(best.bounds.gap for best in incumbents))

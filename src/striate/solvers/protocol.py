@@ -19,6 +19,18 @@ class Status(NamedTuple):
     polishing: bool = False  # the gap is closed, but one more round would be worth its cost
 
 
+class Headway(NamedTuple):
+    """Besides its code, what a working set needs to go on at a slightly different penalty."""
+
+    dual: np.ndarray
+    sigma: float
+    rounds: int
+
+    def scaled(self, factor: float) -> "Headway":
+        """For a penalty `factor` times as large."""
+        return Headway(self.dual * factor, self.sigma / factor, self.rounds)
+
+
 class Solver(Protocol):
     """Works on one problem, or on a batch; `which` is a problem's place in it.
 

@@ -15,7 +15,7 @@ from striate.solvers.admm.solver import Admm
 from striate.solvers.backend import Backend
 from striate.solvers.general.solver import GeneralWorkingSet
 from striate.solvers.incumbent import Incumbent
-from striate.solvers.protocol import Solver
+from striate.solvers.protocol import Headway, Solver
 from striate.solvers.safeguard.newton import can_factorise, factorisation_seconds
 from striate.solvers.safeguard.solver import ProximalPoint
 from striate.solvers.tuning import Tuning
@@ -40,6 +40,7 @@ class Supervisor:
         backend: Backend,
         team: Team,
         tuning: Tuning,
+        headway: Headway | None = None,
     ) -> None:
         self._problem, self._start, self._best = problems[0], starts[0], best
         self._method, self._backend, self._team, self._tuning = method, backend, team, tuning
@@ -57,17 +58,25 @@ class Supervisor:
             self.solver = self._fastest_admm(self._start)
         elif not self._problem.is_lasso:
             self.solver = GeneralWorkingSet(
-                self._problem, self._start, best.rule, team, tuning.working_set
+                self._problem, self._start, best.rule, team, tuning.working_set, headway
             )
         else:
             self.solver = self._working_set = WorkingSet(
-                self._problem, self._start, best.rule, team, tuning.working_set
+                self._problem, self._start, best.rule, team, tuning.working_set, headway
             )
 
     @property
     def iterations(self) -> int:
         """The steps of all solvers so far."""
         return self._earlier_iterations + self.solver.iterations
+
+    @property
+    def headway(self) -> Headway | None:
+        """That of the running solver, if it is a working set."""
+        if not isinstance(self.solver, WorkingSet | GeneralWorkingSet):
+            return None
+        pace = self.solver.state.pace
+        return Headway(self.solver.dual(0), pace.sigma, pace.rounds)
 
     def hand_over(self) -> bool:
         """Replace the solver if another should go on, and say whether that happened."""

@@ -20,7 +20,7 @@ from striate.solvers.general.finishing import refit, repair
 from striate.solvers.general.point import Point
 from striate.solvers.general.preconditioner import FourierInverse
 from striate.solvers.general.step import Precondition, ProximalStep, Sigmas
-from striate.solvers.protocol import Snapshot, Status
+from striate.solvers.protocol import Headway, Snapshot, Status
 from striate.solvers.tuning import WorkingSetTuning
 from striate.solvers.working_set import pacing
 from striate.solvers.working_set.state import Pace, Totals
@@ -56,6 +56,7 @@ class GeneralWorkingSet:
         rule: StoppingRule,
         team: Team,
         tuning: WorkingSetTuning,
+        headway: Headway | None = None,
     ) -> None:
         self._problem, self._rule, self._tuning = problem, rule, tuning
         operator = problem.grouped_operator(team)
@@ -68,7 +69,9 @@ class GeneralWorkingSet:
         pace = Pace(tuning.cold_sigma, tuning.steps_per_anchor)
         self.state = state = State(point, dual, pace, tuning.repair_hope)
         score = self._inverse.typical_correlation(dual) / problem.penalty.typical_threshold
-        if len(start.indices):
+        if headway:
+            state.dual, pace.sigma, pace.rounds = headway
+        elif len(start.indices):
             dual /= max(1, score)
             state.pace.sigma = tuning.warm_sigma * self._totals(0).natural_sigma
         elif score <= 1:

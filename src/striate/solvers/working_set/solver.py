@@ -21,7 +21,7 @@ from striate.operators.kernels.dense import dot
 from striate.operators.kernels.entries import Entries
 from striate.runtime.threads import Team
 from striate.solvers.preconditioner import SECONDS_PER_SAMPLE, Preconditioner
-from striate.solvers.protocol import Snapshot, Status
+from striate.solvers.protocol import Headway, Snapshot, Status
 from striate.solvers.support import snapshot_of, thresholds_of
 from striate.solvers.tuning import WorkingSetTuning
 from striate.solvers.working_set import pacing
@@ -46,6 +46,7 @@ class WorkingSet:
         rule: StoppingRule,
         team: Team,
         tuning: WorkingSetTuning,
+        headway: Headway | None = None,
     ) -> None:
         self._problem, self._rule, self._tuning = problem, rule, tuning
         self._operator = operator = problem.operator(team)
@@ -57,6 +58,8 @@ class WorkingSet:
         else:
             beginning = begin_cold(problem, operator, self._preconditioner, tuning)
         pace = Pace(beginning.sigma, tuning.steps_per_anchor)
+        if headway:
+            beginning.iterate.dual, pace.sigma, pace.rounds = headway
         self.state = State(beginning.iterate, pace, tuning.refit_hope, tuning.repair_hope)
         everything = np.ones(len(start.indices), bool)
         if beginning.nearly_empty:
