@@ -41,7 +41,26 @@ def draw_signal(rng, shape):
     return signal + (rng.uniform(0, 5) if rng.random() < 0.3 else 0)
 
 
-def hard_problem(seed):
+def draw_options(rng, arguments):
+    """One of the objective's other options, and each of the rest with a chance of a quarter."""
+    signal, bank = arguments["signal"], arguments["dictionary"]
+    psf = gaussian_filter(np.ones(rng.integers(2, 6, len(bank.atom_shape))), 1, mode="constant")
+    options = {
+        "ridge": np.square(bank.atoms[0]).sum() * 10 ** rng.uniform(-4, 0),
+        "groups": rng.integers(0, 3, len(bank)),
+        "sample_weights": 10 ** rng.uniform(-1.5, 1.5, signal.shape),
+        "huber": 10 ** rng.uniform(-2.5, 0),
+        "operator": striate.Blur(psf),
+        "background": 10 ** rng.uniform(-1, 3),
+    }
+    sure = rng.choice(list(options))
+    chosen = {name: value for name, value in options.items() if name == sure or rng.random() < 0.25}
+    if "groups" in chosen and "weights" in arguments:
+        chosen["weights"] = arguments["weights"][:1]
+    return chosen
+
+
+def hard_problem(seed, with_options=False):
     """The arguments of `encode`, with a penalty from 1e-5 to 0.3 of the largest useful one."""
     rng = np.random.default_rng(seed)
     dims = rng.choice([1, 2, 3], p=[0.6, 0.3, 0.1])
@@ -60,6 +79,8 @@ def hard_problem(seed):
         arguments["weights"] = 10 ** rng.uniform(-1, 1, (count, *shape))
     if rng.random() < 0.2:
         arguments["mask"] = rng.random(shape) < 0.7
+    if with_options:
+        arguments |= draw_options(rng, arguments)
     largest = striate.max_penalty(**arguments) or 1.0
     arguments["penalty"] = largest * 10 ** rng.uniform(-5, -0.5)
     if rng.random() < 0.3:
@@ -73,13 +94,15 @@ def main():
     parser.add_argument("count", type=int, nargs="?", default=3000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--solver", default="auto")
+    parser.add_argument("--options", action="store_true", help="go beyond the lasso")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
 
     steps, failures, began = [], 0, time.process_time()
     for seed in range(options.first, options.first + options.count):
         try:
-            code = striate.encode(**hard_problem(seed), solver=options.solver, threads=1)
+            arguments = hard_problem(seed, options.options)
+            code = striate.encode(**arguments, solver=options.solver, threads=1)
         except ArithmeticError as error:
             failures += 1
             print(f"seed {seed}: {error!r}", flush=True)

@@ -158,7 +158,9 @@ def error_ball(data, error=0.02):
     theirs = sporco_result(cbpdn.ConvMinL1InL2Ball, atoms, signal, radius)
     reached = float(np.sqrt(np.mean(np.square(signal - theirs[1].scene))))
     label = f"ConvMinL1InL2Ball, whose error is {reached:.4f} for {error}"
-    race(label, theirs, lambda result: np.abs(result.maps).sum(), signal, atoms, target_error=reached)
+    race(
+        label, theirs, lambda result: np.abs(result.maps).sum(), signal, atoms, target_error=reached
+    )
 
 
 def targets(data):
@@ -201,15 +203,24 @@ def bars(data):
     print("blurred: {:.3f}, {:.3f}".format(*score(blurred)))
     for iterations in (10, 30, 100, 300, 1000):
         seconds, estimate = timed(richardson_lucy, blurred, psf, iterations, clip=False)
-        print("Richardson-Lucy, {}: {:.3f}, {:.3f}, {:.1f} s".format(iterations, *score(estimate), seconds))
+        print(
+            "Richardson-Lucy, {}: {:.3f}, {:.3f}, {:.1f} s".format(
+                iterations, *score(estimate), seconds
+            )
+        )
     voxel = striate.Dictionary(np.ones((1, 1, 1, 1)))
     for boundary in ("periodic", "zero"):
         options = {"operator": striate.Blur(psf), "nonnegative": True, "boundary": boundary}
         largest = striate.max_penalty(blurred, voxel, **options)
         for share in (1e-2, 1e-3):
-            seconds, code = timed(striate.encode, blurred, voxel, penalty=share * largest, **options)
+            seconds, code = timed(
+                striate.encode, blurred, voxel, penalty=share * largest, **options
+            )
             errors = score(code.reconstruct())
-            print("{}, {}: {:.3f}, {:.3f}, {:.1f} s".format(boundary, share, *errors, seconds), flush=True)
+            print(
+                "{}, {}: {:.3f}, {:.3f}, {:.1f} s".format(boundary, share, *errors, seconds),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

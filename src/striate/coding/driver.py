@@ -20,8 +20,6 @@ from striate.solvers.loop import Callback, Solution, solve
 from striate.solvers.protocol import Headway
 
 
-
-
 def encode_prepared(
     signals: Sequence[Prepared],
     settings: Settings,

@@ -211,7 +211,9 @@ def _target(settings: Settings) -> _Target:
         most = settings.target_nonzeros
         return _Target(math.ceil(0.98 * most), most, _NONZEROS_AIM * most, -1.2, _count_nonzeros)
     assert settings.target_error is not None
-    error = settings.target_error  # met from a little under: it is measured again, with other rounding
+    error = (
+        settings.target_error
+    )  # met from a little under: it is measured again, with other rounding
     return _Target(0.9905 * error, 0.9995 * error, 0.995 * error, 0.7, _error)
 
 

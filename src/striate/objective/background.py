@@ -1,13 +1,17 @@
 """How a smooth background is charged."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import scipy.fft
 
+from striate.operators.fourier import FourierFilter, fourier_filter
 from striate.operators.kernels.dense import dot
 from striate.operators.kernels.layout import Triple
+
+Filter = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -37,32 +41,40 @@ class Roughness:
     def conjugate(self, correlation: np.ndarray) -> float:
         """What a dual pays for these correlations with the background, which sum to zero."""
         exact = correlation.astype(np.float64)
-        return 0.5 * dot(exact, self.filter(exact, self._pseudo_inverse))
+        return 0.5 * dot(exact, self._exact_inverse(exact))
 
-    def proximal_gain(self, step: float, dtype: np.dtype) -> np.ndarray:
-        """What makes `filter` the proximal map of `step` times the charge."""
-        return (1 / (1 + step * self.spectrum)).astype(dtype)
+    def proximal(self, step: float, dtype: np.dtype) -> Filter:
+        """The proximal map of `step` times the charge."""
+        return self.filter((1 / (1 + step * self.spectrum)).astype(dtype))
 
-    def filter(self, background: np.ndarray, gain: np.ndarray) -> np.ndarray:
-        """Multiply by a function of `L`, which `gain` gives for each element of `spectrum`."""
-        axes = self._axes
-        if self.periodic:
-            spectrum = scipy.fft.rfftn(background, axes=axes)
-            spectrum *= gain
-            sizes = [self.shape[axis] for axis in axes]
-            return scipy.fft.irfftn(spectrum, sizes, axes, overwrite_x=True)
-        spectrum = scipy.fft.dctn(background, axes=axes)
+    def filter(self, gain: np.ndarray) -> Filter:
+        """A function of `L`, which `gain` gives for each element of `spectrum`, in its precision."""
+        if not self.periodic:
+            return partial(self._filter_cosines, gain)
+        if gain.dtype not in self._fourier:
+            self._fourier[gain.dtype] = fourier_filter(self.shape, gain.dtype, True, threads=1)
+        fourier = self._fourier[gain.dtype]
+        arranged = fourier.arrange(gain)
+
+        def apply(background: np.ndarray) -> np.ndarray:
+            out = np.empty(background.shape, background.dtype)
+            for channel, filtered in zip(np.ascontiguousarray(background), out, strict=True):
+                fourier.apply(arranged, channel, filtered)
+            return out
+
+        return apply
+
+    def _filter_cosines(self, gain: np.ndarray, background: np.ndarray) -> np.ndarray:
+        spectrum = scipy.fft.dctn(background, axes=self._axes)
         spectrum *= gain
-        return scipy.fft.idctn(spectrum, axes=axes, overwrite_x=True)
+        return scipy.fft.idctn(spectrum, axes=self._axes, overwrite_x=True)
 
     @cached_property
     def spectrum(self) -> np.ndarray:
         """The eigenvalues of `L`."""
         depth, height, width = self.shape
         if self.periodic:
-            cycles = [np.fft.fftfreq(depth), np.fft.fftfreq(height), np.fft.fftfreq(width)]
-            last = self._axes[-1]
-            cycles[last] = np.fft.rfftfreq(self.shape[last])
+            cycles = [np.fft.fftfreq(depth), np.fft.fftfreq(height), np.fft.rfftfreq(width)]
         else:
             cycles = [np.arange(size) / (2 * size) for size in self.shape]
         return self.spectrum_at(np.ix_(*cycles))
@@ -72,9 +84,13 @@ class Roughness:
         return self.weight * reduce(np.add, (4 * np.sin(np.pi * f) ** 2 for f in frequencies))
 
     @cached_property
-    def _pseudo_inverse(self) -> np.ndarray:
+    def _exact_inverse(self) -> Filter:
         spectrum = self.spectrum
-        return np.divide(1, spectrum, out=np.zeros_like(spectrum), where=spectrum > 0)
+        return self.filter(np.divide(1, spectrum, out=np.zeros_like(spectrum), where=spectrum > 0))
+
+    @cached_property
+    def _fourier(self) -> dict[np.dtype, FourierFilter]:
+        return {}
 
     @property
     def _axes(self) -> list[int]:

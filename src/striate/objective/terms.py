@@ -122,6 +122,16 @@ class Terms:
         allowed = self._allowed(values)
         return allowed * self.spread(self._shrinkage(self.norms(allowed)))
 
+    def proximal_slopes(self, code: Array) -> tuple[Array, Array]:
+        """`own` and `shared`: where `proximal` gives `code`, its Jacobian is `own + shared shared'`.
+
+        Both have the code's shape, and the product is within each group.
+        """
+        norms, damping = self.norms(code), 1 if self.ridges is None else 1 + self.ridges
+        kept = norms * damping / (norms * damping + self.thresholds)  # of the argument's norm
+        shared = self.xp.sqrt((1 - kept) / damping) / (norms + _TINY)
+        return (code != 0) * self.spread(kept / damping), code * self.spread(shared)
+
     def subgradient_part(self, values: Array) -> Array:
         """What `proximal` takes away, which is a subgradient at its result."""
         if self.groups is None and self.ridges is None:

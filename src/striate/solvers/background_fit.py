@@ -35,18 +35,18 @@ def with_empty_background(problem: Problem, tol: float = 1e-4, max_steps: int = 
     level = np.divide(total, seen, out=np.zeros_like(total), where=seen > 1e-9 * flat[0].size)
     background = np.broadcast_to(level, (len(flat), *problem.shape)).astype(dtype, order="C")
     residual, pull = data.residual(level.astype(dtype) * flat), np.zeros_like(background)  # `L b`
-    direction, last_gradient, last_descent = pull, pull, math.inf
+    direction, pull_change, last_gradient, last_descent = pull, pull, pull, math.inf
     for _ in range(max_steps):
         gradient = problem.back_project(data.dual_of(residual)) - pull
         stiffness = max(dot(curvatures(residual) * flat, flat) / background.size, 1e-9)
-        scaled = roughness.filter(gradient, 1 / (stiffness + laplacian))
+        scaled = roughness.filter(1 / (stiffness + laplacian))(gradient)
         descent = dot(scaled, gradient)
         if not descent > tol * (data.value(residual) + 0.5 * dot(background, pull)):
             break
         memory = max(0.0, (descent - dot(scaled, last_gradient)) / last_descent)
         direction, last_gradient, last_descent = scaled + memory * direction, gradient, descent
         change = data.apply_mask(problem.observe(direction).copy())
-        pull_change = roughness.filter(direction, laplacian)
+        pull_change = gradient - stiffness * scaled + memory * pull_change
         for _ in range(_LINE_SEARCH_ROUNDS if data.huber else 1):
             slope = dot(change, data.dual_of(residual)) - dot(direction, pull)
             curvature = dot(curvatures(residual) * change, change) + dot(direction, pull_change)

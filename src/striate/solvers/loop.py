@@ -69,7 +69,9 @@ def solve(
     with Team(threads) as team:
         if headway is None:
             starts = [screen_start(*pair, team) for pair in zip(problems, starts, strict=True)]
-        supervisor = Supervisor(problems, starts, incumbents[0], method, backend, team, tuning, headway)
+        supervisor = Supervisor(
+            problems, starts, incumbents[0], method, backend, team, tuning, headway
+        )
         while True:
             solver, iterations = supervisor.solver, supervisor.iterations
             out_of_budget = iterations >= max_iter

@@ -163,9 +163,7 @@ class Splits:
     def _charge_background(self, z: np.ndarray, step: float) -> np.ndarray:
         roughness, inside = self._problem.roughness, self._grid.inside
         smooth = z.copy() if self._scene else np.zeros_like(z)
-        smooth[inside] = (
-            roughness.filter(z[inside], roughness.proximal_gain(step, z.dtype)) if roughness else 0
-        )
+        smooth[inside] = roughness.proximal(step, z.dtype)(z[inside]) if roughness else 0
         return smooth
 
     def _crop(self, z: np.ndarray, step: float = 0.0) -> np.ndarray:

@@ -25,6 +25,10 @@ from striate.solvers.tuning import WorkingSetTuning
 from striate.solvers.working_set import pacing
 from striate.solvers.working_set.state import Pace, Totals
 
+_ERROR_SHARE = 0.4
+_FIRST_SCORE = 1.3
+_HUBER_SIGMA = 1.5
+_OUTLIER_SIGMA = 3.0
 _BACKGROUND_SIGMA = 5.0
 _LINE_SEARCH_PRECISION = 0.15
 
@@ -74,12 +78,20 @@ class GeneralWorkingSet:
         elif len(start.indices):
             dual /= max(1, score)
             state.pace.sigma = tuning.warm_sigma * self._totals(0).natural_sigma
-        elif score <= 1:
-            self._test_zero()
-            return
         else:
-            self._whiten(score)
-        self._scan(self._certifier.admit(state.dual), point.in_use)
+            if score > 1:
+                self._whiten(score)
+            else:  # few correlations reach their thresholds, so the optimum may be zero
+                self._test_zero()
+            if huber := problem.data.huber:  # the dual is clipped, but the code must still be large
+                pace.sigma *= max(
+                    1, _HUBER_SIGMA * float(np.median(np.abs(point.residual))) / huber
+                )
+        if state.chosen is None:
+            largest = self._scan(self._certifier.admit(state.dual), point.in_use).largest
+            if 0 < largest < _FIRST_SCORE and not len(start.indices):
+                state.dual *= _FIRST_SCORE / largest
+                self._scan(self._certifier.admit(state.dual), point.in_use)
 
     @property
     def iterations(self) -> int:
@@ -125,6 +137,10 @@ class GeneralWorkingSet:
             state.pace.sigma = min(sigma * tuning.max_sigma_factor, tuning.max_sigma)
         if max(objective, state.dual_error) > tuning.setback * self._rule.empty_objective:
             state.pace = pacing.after_setback(state.pace, sigma, tuning)
+        elif state.pace.rounds > 1 and state.dual_error > _ERROR_SHARE * (
+            objective - state.lower_bound
+        ):
+            state.pace = pacing.after_setback(state.pace, sigma, tuning)
         del step
         kept = in_use | entries.any_of_group(scores > tuning.candidate_score)
         largest = self._scan(witness, kept).largest
@@ -134,7 +150,7 @@ class GeneralWorkingSet:
 
     def _sigmas(self) -> Sigmas:
         sigma = self.state.pace.sigma
-        return Sigmas(sigma, sigma, _BACKGROUND_SIGMA * sigma)
+        return Sigmas(sigma, _OUTLIER_SIGMA * sigma, _BACKGROUND_SIGMA * sigma)
 
     def _whiten(self, typical_score: float) -> None:
         """Start from the whitened signal, at a size at which few correlations are too large."""

@@ -117,12 +117,12 @@ class _Smooth:
     def __init__(
         self, roughness: Roughness, sigma: float, anchor: np.ndarray, correlation: np.ndarray
     ) -> None:
-        self._filter, self._gain = roughness.filter, roughness.proximal_gain(sigma, anchor.dtype)
+        self._proximal = roughness.proximal(sigma, anchor.dtype)
         self.anchor, self.sigma = anchor.copy(), sigma
-        self.value = self._filter(anchor + sigma * correlation, self._gain)
+        self.value = self._proximal(anchor + sigma * correlation)
 
     def aim(self, change: np.ndarray) -> None:
-        self._response = self._filter(change, self._gain)
+        self._response = self._proximal(change)
         self._curvature = self.sigma * dot(change, self._response)
 
     def fall(self, length: float) -> float:
@@ -134,7 +134,7 @@ class _Smooth:
     def move_anchor(self, share: float) -> None:
         move = self.value - self.anchor
         blend(self.anchor, 1.0, move, share)
-        blend(self.value, 1.0, self._filter(move, self._gain), share)
+        blend(self.value, 1.0, self._proximal(move), share)
 
 
 class ProximalStep:

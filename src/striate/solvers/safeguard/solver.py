@@ -12,13 +12,14 @@ scan adds the worst violations to the working set, so the set cannot hide any.
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from striate.objective.duality import Certifier, GroupScanner
 from striate.objective.problem import Coefficients, Problem
 from striate.objective.stopping import Bounds
-from striate.operators.convolution import select
+from striate.operators.convolution import Convolution, select
 from striate.operators.kernels.dense import dot
 from striate.runtime.threads import Team
 from striate.solvers.general.point import Point
@@ -27,6 +28,9 @@ from striate.solvers.general.step import Precondition, ProximalStep, Sigmas, Unk
 from striate.solvers.protocol import Snapshot, Status
 from striate.solvers.safeguard.newton import NewtonPreconditioner, can_factorise
 from striate.solvers.tuning import SafeguardTuning
+
+if TYPE_CHECKING:
+    from striate.solvers.safeguard.sparse_newton import SparseNewton
 
 _LINE_SEARCH_PRECISION = 1e-3
 _MAX_SIGMA = 1e12  # beyond this, rounding in the dual would swamp the code
@@ -57,11 +61,7 @@ class ProximalPoint:
         self._problem, self._tuning = (problem := problem.in_float64()), tuning
         operator = problem.grouped_operator(team)
         self._scanner, self._certifier = GroupScanner(problem, operator), Certifier(problem)
-        self._inverse: NewtonPreconditioner | FourierInverse = (
-            NewtonPreconditioner(problem, operator.convolution)
-            if can_factorise(problem)
-            else FourierInverse(problem, team.size)
-        )
+        self._inverse = _choose_inverse(problem, operator.convolution)
         # With a sigma under 1 / |D|^2 the dual is easy to find, so none smaller is needed.
         self._min_sigma = 1 / problem.atoms.size
 
@@ -94,7 +94,7 @@ class ProximalPoint:
         problem, state, tuning = self._problem, self.state, self._tuning
         entries, sigmas = state.anchor.entries, Sigmas(state.sigma, state.sigma, state.sigma)
         step = ProximalStep(problem, entries, state.anchor.unknowns, state.dual, sigmas)
-        is_exact = isinstance(self._inverse, NewtonPreconditioner)
+        is_exact = not isinstance(self._inverse, FourierInverse)
         for number in range(min(tuning.steps_per_round, budget)):
             if number == 0 or (is_exact and number % tuning.steps_per_factorisation == 0):
                 precondition = self._fit(step.proposal, sigmas)
@@ -123,12 +123,14 @@ class ProximalPoint:
     def _fit(self, proposal: Unknowns, sigmas: Sigmas) -> Precondition:
         problem, inverse = self._problem, self._inverse
         in_use = np.atleast_2d(proposal.code).any(axis=0)
+        entries = self.state.anchor.entries
         if isinstance(inverse, NewtonPreconditioner):
-            nonzeros, _ = select(self.state.anchor.entries.support, in_use)
-            inverse.fit(nonzeros, sigmas.code, proposal.outliers)
-        else:
+            inverse.fit(select(entries.support, in_use)[0], sigmas.code)
+        elif isinstance(inverse, FourierInverse):
             density = np.count_nonzero(in_use) / (len(problem.atoms) * problem.positions)
             inverse.fit(density, proposal.outliers, sigmas)
+        else:
+            inverse.fit(entries, proposal, sigmas)
         return inverse
 
     def _accepted(self, step: ProximalStep) -> Point | None:
@@ -157,3 +159,15 @@ class ProximalPoint:
         state.lower_bound = max(state.lower_bound, bound)
         state.anchor = state.anchor.renewed(problem, chosen)
         return scores.largest
+
+
+def _choose_inverse(
+    problem: Problem, operator: Convolution
+) -> "NewtonPreconditioner | SparseNewton | FourierInverse":
+    if not can_factorise(problem):
+        return FourierInverse(problem, operator.team.size)
+    if problem.is_lasso:
+        return NewtonPreconditioner(problem, operator)
+    from striate.solvers.safeguard.sparse_newton import SparseNewton  # which is slow to import
+
+    return SparseNewton(problem)
