@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from striate.coding.samples import as_mask, as_sample_weights, without_edges
 from striate.coding.settings import Settings
 from striate.errors import InputError
 from striate.model.dictionary import Dictionary
 from striate.model.geometry import Geometry
 from striate.model.preprocessing import ContrastNormalisation, Decomposition, HighPass
 from striate.model.scale import image_scale, recording_scale
-from striate.operators.blur import Blur, within_frame
 from striate.storage.packing import Quantised
 from striate.validation import (
     as_float,
     divisor,
-    mask_array,
     positive_number,
     real_array,
     require_finite,
@@ -77,7 +76,9 @@ def prepare(
     known = as_mask(mask, source.shape, axes)
     weights, typical_weight = None, 1.0
     if sample_weights is not None:
-        weights, typical_weight, known = _weigh(sample_weights, known, source.shape, axes)
+        weights, typical_weight, known = as_sample_weights(
+            sample_weights, known, source.shape, axes
+        )
     if settings.operator and settings.operator.cropped:
         known = without_edges(known, settings.operator, geometry.canonical_shape(source.shape))
     samples = known_samples(source, axes, known)
@@ -232,62 +233,3 @@ def _shape_advice(shape: tuple[int, ...], dictionary: Dictionary) -> str:
         "For colour give channel_axis, use a dictionary with channels or convert to grey, and for "
         "many signals use encode_many"
     )
-
-
-def as_mask(
-    mask: ArrayLike | None, shape: tuple[int, ...], dictionary: Dictionary
-) -> np.ndarray | None:
-    """A user's mask, checked and with the canonical axes; None if all is known."""
-    if mask is None:
-        return None
-    array = _per_sample(mask_array(mask), "mask", shape, dictionary)
-    return None if array.all() else array.astype(bool, order="C")
-
-
-def _per_sample(
-    array: np.ndarray, name: str, shape: tuple[int, ...], dictionary: Dictionary
-) -> np.ndarray:
-    """A view with the canonical axes of an array that may lack the signal's channels."""
-    if dictionary.channel_axis and array.shape == dictionary.without_channels(shape):
-        array = np.broadcast_to(np.expand_dims(array, dictionary.channel_axis), shape)
-    if array.shape != shape:
-        raise InputError(
-            f"{name} must have the signal's shape {shape}, with or without channels; "
-            f"got {array.shape}"
-        )
-    return dictionary.to_canonical(array)
-
-
-def _weigh(
-    sample_weights: ArrayLike,
-    known: np.ndarray | None,
-    shape: tuple[int, ...],
-    dictionary: Dictionary,
-) -> tuple[np.ndarray, float, np.ndarray | None]:
-    """Checked weights, their median, and the mask without the samples that have none."""
-    array = real_array(sample_weights, "sample_weights")
-    pairs = zip(array.shape, shape, strict=False)
-    if array.ndim in (0, len(shape)) and all(given in (1, size) for given, size in pairs):
-        array = np.broadcast_to(array, shape)
-    weights = _per_sample(array, "sample_weights", shape, dictionary).astype(np.float64, order="C")
-    if known is not None:
-        weights[~known] = 0
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError(
-            "sample_weights must be finite, and zero or more; 1 / variance suits noise that varies"
-        )
-    counted = weights > 0
-    typical = float(np.median(weights[counted])) if counted.any() else 1.0
-    weights[~counted] = typical
-    return weights, typical, None if counted.all() else counted
-
-
-def without_edges(known: np.ndarray | None, blur: Blur, shape: tuple[int, ...]) -> np.ndarray:
-    """The mask without the samples that saw beyond the frame."""
-    inside = np.broadcast_to(within_frame(blur, shape[1:]), shape)
-    if not inside.any():
-        raise InputError(
-            f"a PSF of shape {blur.psf.shape} reaches beyond the frame from every sample; cut it "
-            "smaller, or do not call the signal cropped"
-        )
-    return inside.copy() if known is None else inside & known

@@ -32,7 +32,7 @@ _MIN_SECANT = 0.25  # a shorter step of its logarithm shows less than the solves
 _SHARE_OF_CHORD = 0.6
 _MIN_PENALTY = 1e-6  # of the largest
 _MIN_BRACKET = 1e-3  # between penalties on either side of a target that none meets
-# A code with a few non-zeros too many is still certified without its smallest, so aim at such a one.
+# A code with a few non-zeros too many is still certified without its smallest, so aim at that.
 _NONZEROS_AIM, _MOST_TRIMMED = 1.04, 1.1
 _MAX_SOLVES = 40
 _MAX_ROUNDS = 10  # that a solve remembers; rounds grow long, and the last solves need few steps
@@ -100,10 +100,12 @@ def solve_to_target(
         if spent >= settings.max_iter:
             break
         is_final = tol <= settings.tol
-        if is_final and settings.target_nonzeros and 1 < last.figure / target.most <= _MOST_TRIMMED:
-            if trimmed := _trim(last, settings.target_nonzeros, settings.tol, threads):
-                search.answer = trimmed
-                break
+        may_trim = (
+            is_final and settings.target_nonzeros and 1 < last.figure / target.most <= _MOST_TRIMMED
+        )
+        if may_trim and (trimmed := _trim(last, int(target.most), settings.tol, threads)):
+            search.answer = trimmed
+            break
         penalty = search.next_penalty(last, is_final)
         if search.answer:
             break

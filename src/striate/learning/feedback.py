@@ -8,7 +8,7 @@ import numpy as np
 
 from striate.coding.driver import solve_all
 from striate.coding.pose import Posed, pose
-from striate.coding.prepare import without_edges
+from striate.coding.samples import without_edges
 from striate.coding.settings import Settings
 from striate.learning.crops import Crop
 from striate.learning.pieces import cut_piece

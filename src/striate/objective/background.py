@@ -48,7 +48,7 @@ class Roughness:
         return self.filter((1 / (1 + step * self.spectrum)).astype(dtype))
 
     def filter(self, gain: np.ndarray) -> Filter:
-        """A function of `L`, which `gain` gives for each element of `spectrum`, in its precision."""
+        """The function of `L` that `gain` gives for each element of `spectrum`, in its type."""
         if not self.periodic:
             return partial(self._filter_cosines, gain)
         if gain.dtype not in self._fourier:

@@ -22,49 +22,41 @@ from striate.operators.kernels.groups import Grouping
 _SAMPLE_AXES = (1, 2, 3)
 
 
-class Certifier:
-    """Makes a dual of any signal, and finds what that proves."""
+def admit(problem: Problem, dual: np.ndarray) -> np.ndarray:
+    """A dual near this one that the data term and the background allow; perhaps the same."""
+    dual = problem.data.within_limits(dual)
+    if problem.roughness is None:
+        return dual
+    # Shrinking the heavier sign balances the sum, and keeps within the limits and the mask.
+    parts = dual * problem.flat_response if problem.blur else dual
+    positive = parts.clip(min=0).sum(_SAMPLE_AXES, np.float64, keepdims=True)
+    negative = -parts.clip(max=0).sum(_SAMPLE_AXES, np.float64, keepdims=True)
+    lighter = np.minimum(positive, negative)
+    factors = [
+        np.divide(lighter, side, out=np.zeros_like(side), where=side > 0).astype(dual.dtype)
+        for side in (positive, negative)
+    ]
+    return dual * np.where(parts > 0, *factors)
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._flat_response = None
-        if problem.roughness and problem.blur:
-            self._flat_response = problem.blur(np.ones((1, *problem.shape), problem.dtype))
 
-    def admit(self, dual: np.ndarray) -> np.ndarray:
-        """A dual near this one that the data term and the background allow; perhaps the same."""
-        problem, dual = self._problem, self._problem.data.within_limits(dual)
-        if problem.roughness is None:
-            return dual
-        # Shrinking the heavier sign balances the sum, and keeps within the limits and the mask.
-        parts = dual if self._flat_response is None else dual * self._flat_response
-        positive = parts.clip(min=0).sum(_SAMPLE_AXES, np.float64, keepdims=True)
-        negative = -parts.clip(max=0).sum(_SAMPLE_AXES, np.float64, keepdims=True)
-        lighter = np.minimum(positive, negative)
-        factors = [
-            np.divide(lighter, side, out=np.zeros_like(side), where=side > 0).astype(dual.dtype)
-            for side in (positive, negative)
-        ]
-        return dual * np.where(parts > 0, *factors)
-
-    def lower_bound(
-        self, dual: np.ndarray, back_projected: np.ndarray, scores: GroupScores
-    ) -> float:
-        """The best that any multiple of an admitted `dual` proves, given `A' dual`'s scores."""
-        problem, data = self._problem, self._problem.data
-        alignment, energy = dot(dual, data.signal), data.dual_energy(dual)
-        if problem.roughness:
-            energy += 2 * problem.roughness.conjugate(back_projected)
-        largest = scores.largest if data.limits is None else max(scores.largest, 1)
-        bound = data.dual_value_of_sums(alignment, energy, largest)
-        if problem.penalty.atom_ridges is None or not 1 < largest < math.inf:
-            return bound
-        # The root of the excess is convex in the multiple, and zero where that is 1 / largest.
-        free = 1 / largest
-        growth = 2 * scores.excess / (1 - free) ** 2
-        factor = min(max((alignment + growth * free) / (energy + growth), free), 1)
-        cost = 0.5 * (factor**2 * energy + growth * (factor - free) ** 2)
-        return max(bound, factor * alignment - cost)
+def lower_bound(
+    problem: Problem, dual: np.ndarray, back_projected: np.ndarray, scores: GroupScores
+) -> float:
+    """The best that any multiple of an admitted `dual` proves, given `A' dual`'s scores."""
+    data = problem.data
+    alignment, energy = dot(dual, data.signal), data.dual_energy(dual)
+    if problem.roughness:
+        energy += 2 * problem.roughness.conjugate(back_projected)
+    largest = scores.largest if data.limits is None else max(scores.largest, 1)
+    bound = data.dual_value_of_sums(alignment, energy, largest)
+    if problem.penalty.atom_ridges is None or not 1 < largest < math.inf:
+        return bound
+    # The root of the excess is convex in the multiple, and zero where that is 1 / largest.
+    free = 1 / largest
+    growth = 2 * scores.excess / (1 - free) ** 2
+    factor = min(max((alignment + growth * free) / (energy + growth), free), 1)
+    cost = 0.5 * (factor**2 * energy + growth * (factor - free) ** 2)
+    return max(bound, factor * alignment - cost)
 
 
 class GroupScanner:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from striate.objective.terms import Array, AxisGroups, Groups, NumberedGroups, Terms
+from striate.objective.terms import AxisGroups, Groups, NumberedGroups, Terms
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ class L1Penalty:
 
     def terms_at(self, index: np.ndarray) -> Terms:
         """The formulas for the coefficients at these flat indices."""
+        if self.is_plain:
+            return Terms(self.thresholds_at(index), nonnegative=self.nonnegative)
         atom_of, position = np.divmod(index, self.positions)
         groups = None
         if self.labels is not None:
@@ -80,7 +82,3 @@ class L1Penalty:
     def allows(self, values: np.ndarray) -> np.ndarray:
         """True for the values whose charge is finite."""
         return values >= 0 if self.nonnegative else np.ones(values.shape, bool)
-
-    def scores(self, correlations: Array, thresholds: Array) -> Array:
-        """How far each correlation goes towards the edge of its interval, which scores 1."""
-        return Terms(thresholds, nonnegative=self.nonnegative).scores(correlations)

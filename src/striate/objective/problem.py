@@ -98,6 +98,11 @@ class Problem:
         return self.roughness.value(background) if self.roughness and background is not None else 0
 
     @cached_property
+    def flat_response(self) -> np.ndarray:
+        """The one channel of signal that a scene of ones gives."""
+        return self.observe(np.ones((1, *self.shape), self.dtype))
+
+    @cached_property
     def empty_residual(self) -> np.ndarray:
         """That of the zero code."""
         if self.empty_background is None:

@@ -123,7 +123,7 @@ class Terms:
         return allowed * self.spread(self._shrinkage(self.norms(allowed)))
 
     def proximal_slopes(self, code: Array) -> tuple[Array, Array]:
-        """`own` and `shared`: where `proximal` gives `code`, its Jacobian is `own + shared shared'`.
+        """Where `proximal` gives `code`, its Jacobian is `own + shared shared'`; these two.
 
         Both have the code's shape, and the product is within each group.
         """

@@ -41,6 +41,10 @@ class GroupedConvolution:
             return self.convolution.analyse(support, signal)
         return np.stack([self.convolution.analyse(support, layer[None]) for layer in signal])
 
+    def in_use(self, values: np.ndarray) -> np.ndarray:
+        """`(n,)`: True for the entries that are not zero in every layer."""
+        return values != 0 if self.layers == 1 else values.any(axis=0)
+
     def number_groups(self, support: Support) -> tuple[np.ndarray, int]:
         """The number of each coefficient's group, and the count of groups."""
         numbers = np.empty(len(support.keys), np.int32)
@@ -85,7 +89,7 @@ class GroupedConvolution:
         self, chosen: np.ndarray, support: Support, values: np.ndarray
     ) -> tuple[Support, np.ndarray]:
         """The support of a scan's choice, which holds every non-zero, and the values on it."""
-        in_use = values != 0 if self.layers == 1 else values.any(axis=0)
+        in_use = self.in_use(values)
         if self.layers == 1:
             return self.convolution.merge(chosen, support, values, in_use)
         merged = [self.convolution.merge(chosen.copy(), support, row, in_use) for row in values]

@@ -20,7 +20,7 @@ def with_empty_background(problem: Problem, tol: float = 1e-4, max_steps: int = 
     data, roughness, dtype = problem.data, problem.roughness, problem.dtype
     if roughness is None:
         return problem
-    flat = data.apply_mask(problem.observe(np.ones((len(data.signal), *problem.shape), dtype)))
+    flat = data.apply_mask(np.repeat(problem.flat_response, len(data.signal), axis=0))
     laplacian = roughness.spectrum.astype(dtype)
 
     def curvatures(residual: np.ndarray) -> np.ndarray:

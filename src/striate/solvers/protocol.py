@@ -11,6 +11,9 @@ from striate.objective.stopping import Bounds
 Snapshot = Callable[[], Coefficients]
 """Gives a code as it once was. Most are never called, so sorting the code can wait until then."""
 
+Precondition = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Applies an approximate inverse of the dual's curvature to a signal, writing into the second."""
+
 
 class Status(NamedTuple):
     """Where a solver stands on one problem."""

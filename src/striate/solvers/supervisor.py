@@ -58,7 +58,7 @@ class Supervisor:
             self.solver = self._fastest_admm(self._start)
         elif not self._problem.is_lasso:
             self.solver = GeneralWorkingSet(
-                self._problem, self._start, best.rule, team, tuning.working_set, headway
+                self._problem, self._start, best.rule, team, tuning, headway
             )
         else:
             self.solver = self._working_set = WorkingSet(

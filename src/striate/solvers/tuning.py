@@ -89,6 +89,21 @@ class WorkingSetTuning:
 
 
 @dataclass(frozen=True)
+class GeneralTuning:
+    """What the working set needs besides, for problems beyond the lasso."""
+
+    outlier_sigma: float = 3.0  # in the code's sigmas
+    background_sigma: float = 5.0
+    # Under `huber` the first sigma grows by so many times the median residual over `huber`, since
+    # the dual is clipped where the code is not.
+    cold_huber_sigma: float = 1.5
+    cold_score: float = 1.3  # the least that the first dual's best candidate scores
+    max_error_share: float = 0.4  # a dual's error of more of the gap than this is a setback
+    ridge_share_of_best: float = 0.9  # `candidate_share_of_best`, since a ridge spreads a feature
+    line_search_precision: float = 0.15
+
+
+@dataclass(frozen=True)
 class AdmmTuning:
     """The *natural* rho is the threshold over the mean non-zero."""
 
@@ -142,6 +157,7 @@ class Tuning:
     """All of them."""
 
     working_set: WorkingSetTuning = WorkingSetTuning()
+    general: GeneralTuning = GeneralTuning()
     admm: AdmmTuning = AdmmTuning()
     safeguard: SafeguardTuning = SafeguardTuning()
     handover: HandoverTuning = HandoverTuning()

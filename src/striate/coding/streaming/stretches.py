@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from striate.coding.prepare import as_mask, check_axes, check_geometry
+from striate.coding.prepare import check_axes, check_geometry
+from striate.coding.samples import as_mask
 from striate.coding.settings import Settings
 from striate.errors import InputError
 from striate.model.dictionary import Dictionary

@@ -11,6 +11,7 @@ import numpy as np
 
 from striate.objective.problem import Coefficients, Problem
 from striate.objective.stopping import Bounds
+from striate.objective.terms import Terms
 from striate.operators.flattening import flatten
 from striate.operators.fourier import PlaneFilter
 from striate.operators.kernels import spectral
@@ -132,9 +133,8 @@ class CompiledAdmm:
         correlations = np.empty((count, size), spectrum.dtype)
         arguments = self._plane, spectrum, self._maps.spectra, correlations
         run_together(self._team, 0, spectral.correlate, *arguments)
-        return float(
-            self._problem.penalty.scores(correlations, self._maps.thresholds[:count]).max()
-        )
+        terms = Terms(self._maps.thresholds[:count], nonnegative=self._problem.penalty.nonnegative)
+        return float(terms.scores(correlations).max())
 
     def _on_grid(self, signal: np.ndarray) -> np.ndarray:
         """As one flat row."""

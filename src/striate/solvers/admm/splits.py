@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
-from striate.objective.duality import Certifier
+from striate.objective.duality import admit, lower_bound
 from striate.objective.problem import Problem
 from striate.operators.blur import wrap_centred
 from striate.operators.grouped import GroupScores
@@ -52,7 +52,7 @@ class Splits:
         power: float,
     ) -> None:
         self._problem, self._grid, self._operator = problem, grid, operator
-        self._certifier, self._first_background = Certifier(problem), background
+        self._first_background = background
         blur, data = problem.blur, problem.data
         self._observed = blur.kept if blur else grid.inside
         self._signal = self._forward(self._embed(data.signal, self._observed))
@@ -129,7 +129,7 @@ class Splits:
 
     def witness(self) -> Array:
         """`A'` of the nearest dual that the problem admits."""
-        self._witness = self._certifier.admit(self._dual)
+        self._witness = admit(self._problem, self._dual)
         self._seen = self._problem.back_project(self._witness)
         return self._send(self._embed(self._seen, self._grid.inside))
 
@@ -142,7 +142,7 @@ class Splits:
         """By the objective's own formulas."""
         problem, background = self._problem, self.background()
         misfit = problem.data.value(problem.residual(self._coded, background))
-        proved = self._certifier.lower_bound(self._witness, self._seen, scores)
+        proved = lower_bound(self._problem, self._witness, self._seen, scores)
         return misfit + problem.background_value(background), proved
 
     def dual(self, which: int) -> np.ndarray:

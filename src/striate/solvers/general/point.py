@@ -1,14 +1,16 @@
 """What the solvers of any problem hold between rounds, and how they come by it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from striate.objective.problem import Coefficients, Problem
-from striate.operators.convolution import select
+from striate.operators.convolution import Support, select
 from striate.operators.grouped import GroupedConvolution
 from striate.solvers.general.step import Entries, Unknowns
 from striate.solvers.protocol import Snapshot
+from striate.solvers.working_set.state import Totals
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,25 @@ class Point:
         unknowns = self.unknowns._replace(outliers=outliers)
         return Point(self.entries, unknowns, self.residual, self.objective)
 
-    @property
+    @cached_property
     def in_use(self) -> np.ndarray:
         """`(n,)`: True for the entries of the groups that are not zero."""
         return self.entries.any_of_group(self.entries.terms.norms(self.unknowns.code) > 0)
+
+    def totals(self, squared_move: float = 0.0) -> Totals:
+        """The sums by which sigma adapts, over the groups."""
+        terms = self.entries.terms
+        norms = terms.norms(self.unknowns.code)
+        return Totals(
+            penalty=float((norms * terms.thresholds).sum(dtype=np.float64)),
+            l1_norm=float(norms.sum(dtype=np.float64)),
+            nonzeros=int(np.count_nonzero(norms)),
+            squared_move=squared_move,
+        )
+
+    def held(self, kept: np.ndarray) -> Support:
+        """The entries that stay in the working set: those in use, and those to be `kept`."""
+        return select(self.entries.support, self.in_use | kept)[0]
 
     def renewed(self, problem: Problem, chosen: np.ndarray) -> "Point":
         """The same point, on the working set that a scan chose."""
@@ -72,7 +89,7 @@ class Point:
     def snapshot(self) -> Snapshot:
         """Its non-zeros, which are sorted only if they are ever wanted."""
         convolution, (code, _, background) = self.entries.operator.convolution, self.unknowns
-        nonzeros, places = select(self.entries.support, np.atleast_2d(code).any(axis=0))
+        nonzeros, places = select(self.entries.support, self.entries.operator.in_use(code))
         values = code.take(places, axis=-1)
 
         def coefficients() -> Coefficients:

@@ -22,9 +22,11 @@ from striate.objective.terms import NumberedGroups, Terms
 from striate.operators.convolution import Support
 from striate.operators.grouped import GroupedConvolution
 from striate.operators.kernels.dense import blend, dot
+from striate.solvers.protocol import Precondition
 from striate.solvers.support import thresholds_of
+from striate.solvers.tuning import GeneralTuning
 
-Precondition = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (signal, out)
+_MAX_TRIALS = 60  # of a line search, which mostly takes one or two
 
 
 class Unknowns(NamedTuple):
@@ -41,6 +43,11 @@ class Sigmas(NamedTuple):
     code: float
     outliers: float
     background: float
+
+    @classmethod
+    def of(cls, sigma: float, tuning: GeneralTuning) -> "Sigmas":
+        """Those that go with the code's."""
+        return cls(sigma, tuning.outlier_sigma * sigma, tuning.background_sigma * sigma)
 
 
 class Entries(NamedTuple):
@@ -250,9 +257,6 @@ class ProximalStep:
                 gradient -= outliers
             self._measured = residual, gradient
         return self._measured
-
-
-_MAX_TRIALS = 60
 
 
 def _search(

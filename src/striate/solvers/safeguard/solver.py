@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from striate.objective.duality import Certifier, GroupScanner
+from striate.objective.duality import GroupScanner, admit, lower_bound
 from striate.objective.problem import Coefficients, Problem
 from striate.objective.stopping import Bounds
 from striate.operators.convolution import Convolution, select
@@ -24,8 +24,8 @@ from striate.operators.kernels.dense import dot
 from striate.runtime.threads import Team
 from striate.solvers.general.point import Point
 from striate.solvers.general.preconditioner import FourierInverse
-from striate.solvers.general.step import Precondition, ProximalStep, Sigmas, Unknowns
-from striate.solvers.protocol import Snapshot, Status
+from striate.solvers.general.step import ProximalStep, Sigmas, Unknowns
+from striate.solvers.protocol import Precondition, Snapshot, Status
 from striate.solvers.safeguard.newton import NewtonPreconditioner, can_factorise
 from striate.solvers.tuning import SafeguardTuning
 
@@ -60,7 +60,7 @@ class ProximalPoint:
     ) -> None:
         self._problem, self._tuning = (problem := problem.in_float64()), tuning
         operator = problem.grouped_operator(team)
-        self._scanner, self._certifier = GroupScanner(problem, operator), Certifier(problem)
+        self._scanner = GroupScanner(problem, operator)
         self._inverse = _choose_inverse(problem, operator.convolution)
         # With a sigma under 1 / |D|^2 the dual is easy to find, so none smaller is needed.
         self._min_sigma = 1 / problem.atoms.size
@@ -116,14 +116,14 @@ class ProximalPoint:
             state.steps_at_anchor = 0
         # Between moves the set only grows, or the dual could chase violations for ever.
         near = entries.any_of_group(entries.terms.scores(step.correlation) > tuning.candidate_score)
-        largest = self._scan(near | state.anchor.in_use | (state.steps_at_anchor > 0))
+        largest = self._scan(near | (state.steps_at_anchor > 0))
         if problem.roughness and not state.anchor.unknowns.code.any():
             state.zero_is_optimal = largest <= 1 + problem.rounding
 
     def _fit(self, proposal: Unknowns, sigmas: Sigmas) -> Precondition:
         problem, inverse = self._problem, self._inverse
-        in_use = np.atleast_2d(proposal.code).any(axis=0)
         entries = self.state.anchor.entries
+        in_use = entries.operator.in_use(proposal.code)
         if isinstance(inverse, NewtonPreconditioner):
             inverse.fit(select(entries.support, in_use)[0], sigmas.code)
         elif isinstance(inverse, FourierInverse):
@@ -150,12 +150,12 @@ class ProximalPoint:
     def _scan(self, kept: np.ndarray) -> float:
         """Take a lower bound from the dual, renew the working set, and give the largest score."""
         problem, state, tuning = self._problem, self.state, self._tuning
-        witness = self._certifier.admit(state.dual)
-        seen, (held, _) = problem.back_project(witness), select(state.anchor.entries.support, kept)
+        witness = admit(problem, state.dual)
+        seen, held = problem.back_project(witness), state.anchor.held(kept)
         scores, chosen = self._scanner(
             seen, held, tuning.candidate_score, tuning.candidate_share_of_best
         )
-        bound = self._certifier.lower_bound(witness, seen, scores)
+        bound = lower_bound(problem, witness, seen, scores)
         state.lower_bound = max(state.lower_bound, bound)
         state.anchor = state.anchor.renewed(problem, chosen)
         return scores.largest

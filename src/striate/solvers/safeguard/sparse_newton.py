@@ -41,7 +41,7 @@ class SparseNewton:
     def fit(self, entries: Entries, proposal: Unknowns, sigmas: Sigmas) -> None:
         """Choose the matrix to invert: that of the coefficients and the outliers in use."""
         problem, (code, outliers, _) = self._problem, proposal
-        in_use = np.atleast_2d(code).any(axis=0)
+        in_use = entries.operator.in_use(code)
         index = entries.operator.convolution.index(entries.support)[in_use]
         atoms = self._observe @ _for_each(
             problem.penalty.layers, _placed(problem.atoms, index, problem)

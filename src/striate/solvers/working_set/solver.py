@@ -17,9 +17,11 @@ import numpy as np
 
 from striate.objective.problem import Coefficients, Problem
 from striate.objective.stopping import Bounds, StoppingRule
+from striate.objective.terms import Terms
 from striate.operators.kernels.dense import dot
 from striate.operators.kernels.entries import Entries
 from striate.runtime.threads import Team
+from striate.solvers.finishing import is_worth_refitting, refit, repair
 from striate.solvers.preconditioner import SECONDS_PER_SAMPLE, Preconditioner
 from striate.solvers.protocol import Headway, Snapshot, Status
 from striate.solvers.support import snapshot_of, thresholds_of
@@ -27,9 +29,8 @@ from striate.solvers.tuning import WorkingSetTuning
 from striate.solvers.working_set import pacing
 from striate.solvers.working_set.beginning import begin_cold, begin_warm
 from striate.solvers.working_set.descent import descend
-from striate.solvers.working_set.finishing import refit, repair
 from striate.solvers.working_set.scanner import Scanner
-from striate.solvers.working_set.state import Candidates, Pace, Phase, State, Totals
+from striate.solvers.working_set.state import Candidates, Iterate, Pace, Phase, State, Totals
 
 _PASSES_PER_STEP = 3  # a step's cost, in analyses of the working set
 
@@ -49,7 +50,8 @@ class WorkingSet:
         headway: Headway | None = None,
     ) -> None:
         self._problem, self._rule, self._tuning = problem, rule, tuning
-        self._operator = operator = problem.operator(team)
+        self._grouped = problem.grouped_operator(team)
+        self._operator = operator = self._grouped.convolution
         self._preconditioner = Preconditioner(problem, team)
         self._scanner = Scanner(problem, operator, rule.tol, tuning)
 
@@ -221,8 +223,7 @@ class WorkingSet:
         if not self._would_stop(self._hoped_objective, hoped_bound):
             return
 
-        iterate = state.iterate
-        refitted = refit(self._problem, self._operator, iterate, self._tuning)
+        iterate, refitted = state.iterate, self._refitted()
         objective = min(refitted.objective, iterate.objective)
         if refitted is not iterate:
             state.refit_hope = (iterate.objective - objective) / iterate.dual_error
@@ -234,16 +235,28 @@ class WorkingSet:
         if objective < iterate.objective and self._would_stop(objective):
             state.iterate = refitted
 
+    def _refitted(self) -> Iterate:
+        problem, tuning, iterate = self._problem, self._tuning, self.state.iterate
+        if not is_worth_refitting(problem, iterate.dual, iterate.dual_error, tuning):
+            return iterate
+        code, objective, _, dual_error = refit(
+            problem, self._grouped, iterate.support, iterate.code, iterate.dual, tuning
+        )
+        return replace(iterate, code=code, objective=objective, dual_error=dual_error)
+
     def _repair(self, objective: float) -> None:
         """Scan a repaired dual, unless the working set already shows that it would not do."""
         state, data, dual = self.state, self._problem.data, self.state.iterate.dual
         self._weigh_preconditioner(self._tuning.repair_weight)
+        entries = self._renewed()
         witness, largest = repair(
             self._problem,
-            self._operator,
-            self._renewed(),
+            self._grouped,
+            state.iterate.support,
+            Terms(entries.threshold, nonnegative=self._problem.penalty.nonnegative),
             dual,
-            preconditioner=self._preconditioner if self._is_crowded else None,
+            entries.correlation,
+            precondition=self._preconditioner if self._is_crowded else None,
             is_enough=lambda repaired, largest: self._would_stop(
                 objective, data.dual_value(repaired, largest)
             ),
