@@ -18,10 +18,10 @@ class WorkingSetTuning:
     # Later scans list the near misses, and for some rounds only those are scored again.
     dear_scan: float = 1.0  # if a full scan costs this share of a round
     near_miss_margin: float = 3.0  # under the threshold, in typical violations...
-    least_near_miss_margin: float = 0.06  # ...within these shares of it
-    widest_near_miss_margin: float = 0.25
+    least_near_miss_margin: float = 0.13  # ...within these shares of it
+    widest_near_miss_margin: float = 0.35
     near_miss_uses: int = 4
-    near_miss_cost: float = 0.2  # of a full scan; a longer list is not kept
+    near_miss_cost: float = 0.35  # of a full scan; a longer list is not kept
 
     cold_sigma: float = 0.7  # per threshold in the signal's typical correlation
     cold_correlation: float = 0.42  # the first dual's typical correlation, in thresholds
@@ -83,7 +83,7 @@ class WorkingSetTuning:
 
     rounded_scans: int = 12  # in a row, before an exact one
     max_scan_error: float = (
-        0.5  # a rounded scan's bound, in thresholds; it errs by a fiftieth of it
+        0.5  # a rounded scan's bound, in its largest score; it errs by a fiftieth of it
     )
     fast_scan_margin: float = 100  # Winograd's scan serves where `tol` is this many roundings
 

@@ -76,7 +76,7 @@ class Scanner:
         rounded = self._rounded_scans < tuning.rounded_scans and self._error < tuning.max_scan_error
         scores = self._scan(self._rounded_table if rounded else self._exact_table, dual, selection)
         self._rounded_scans = self._rounded_scans + 1 if rounded else 0
-        self._error = scores.largest - scores.likely_largest
+        self._error = (scores.largest - scores.likely_largest) / max(scores.likely_largest, 1)
         if self._error:
             self._doubtful_tiles = scores.doubtful_tiles
         return scores
