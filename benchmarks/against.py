@@ -73,7 +73,8 @@ def serve(data, threads):
     """Give the cases' names, then run each that is named on standard input."""
     runners = cases(data, threads)
     clock = time.process_time if threads == 1 else time.perf_counter
-    runners["natural, 32x32"]()  # this loads the kernels
+    for name in ("natural, 32x32", "heterogeneous, 0.05, gap 0.15"):
+        runners[name]()  # these load the kernels, and the libraries of both preprocessings
     print(json.dumps(list(runners)), flush=True)
     for line in sys.stdin:
         began = clock()

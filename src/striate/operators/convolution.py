@@ -150,8 +150,9 @@ class Convolution:
         """The gradient of `signal . D values` in the atoms."""
         table = np.zeros_like(self.reading.table)
         sparse.accumulate_patches(self.layout, self.reading, *support, values, signal, table)
-        rows = table.reshape(*self.atoms.shape[:4], -1)
-        return rows[..., : self.atoms.shape[-1]].copy()
+        count, channels, depth, height, width = self.atoms.shape
+        rows = table.reshape(count, depth, height, channels, -1)
+        return np.moveaxis(rows[..., :width], 3, 1).copy()
 
     def scan_table(
         self, factors: np.ndarray, fast: bool = False, rounded: bool = False

@@ -11,8 +11,8 @@ position_bits | position` in its tile, so sorted keys also keep each atom in cac
 Loading a vector that straddles two cache lines costs twice as much as loading one that does not,
 and adding to it four times as much. The window is therefore recopied as overlapping *strips*, a
 whole number of vectors wide, each starting `shifts` columns after the last. An atom's plane then
-lies in one *run* of aligned vectors. Very wide atoms, and 1-D ones, have no strips, and a run for
-each row.
+lies in one *run* of aligned vectors. Very wide atoms, and 1-D ones, have a single strip, and a run
+for each row.
 """
 
 import math
@@ -41,10 +41,15 @@ class Layout(NamedTuple):
     window: tuple[int, int, int, int]  # channels, planes, rows, and columns that hold samples
     pitch: int  # of a window's rows
     position_bits: int
-    shifts: int  # 1 if there are no strips
+    shifts: int  # 1 if the only strip is as wide as the window
     strips: int
     strip_width: int
     origins: np.ndarray  # (tiles, 3): the first position of each tile
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the strips are narrower than the window."""
+        return self.shifts > 1
 
     @property
     def windowing(self) -> "Layout":
@@ -59,7 +64,7 @@ class Stencil(NamedTuple):
     spots: np.ndarray  # (positions, 2): the places of the first vector, and of the first atom
     steps: np.ndarray  # from that vector to each of the others
     run_length: int  # so many steps at a time go from one vector to the very next
-    table: np.ndarray  # any margin of zeros, and then the atoms' rows in turn
+    table: np.ndarray  # any margin of zeros, and then the atoms as (K, copies, d, h, C, row)
     per_atom: int  # from one atom of the table to the next
     partner: int = 0  # if the table holds pairs: from a sample of the window to its partner
     unit: float = 1.0  # of the table's numbers
@@ -100,9 +105,7 @@ def plan(atoms: np.ndarray, shape: Triple, periodic: bool) -> Layout:
 def writing_stencil(atoms: np.ndarray, layout: Layout) -> Stencil:
     """For adding atoms to a window, only ever in aligned vectors."""
     lanes = VECTOR_BYTES // atoms.itemsize
-    in_strips = layout.shifts > 1
-    shifts = layout.shifts if in_strips else lanes
-    return _stencil(atoms, layout, in_strips, shifts)
+    return _stencil(atoms, layout, in_strips=True, shifts=layout.shifts if layout.is_cut else lanes)
 
 
 def reading_stencil(atoms: np.ndarray, layout: Layout) -> Stencil:
@@ -127,7 +130,9 @@ def rounded_stencil(atoms: np.ndarray, layout: Layout) -> Stencil:
     largest_sum = lane_norms.max(axis=1).max() * -(-halves.shape[4] // lanes)
     pairs, unit = round_taps(halves, largest_sum)
 
-    in_strips = layout.shifts > 1 and layout.strip_width == round_up(width, lanes)
+    # Strips pay for being cut only if they add no vectors, and leave no load unaligned.
+    in_strips = layout.is_cut and layout.strip_width == round_up(width, lanes)
+    in_strips = in_strips and _can_copy(pairs, layout.shifts)
     shifts = layout.shifts if in_strips else 1
     stencil = _stencil(pairs, layout, in_strips, shifts, (2, 1) if height > 1 else (1, 2))
     return stencil._replace(partner=layout.pitch if height > 1 else lanes, unit=unit)
@@ -141,32 +146,41 @@ def _stencil(
     lanes = VECTOR_BYTES // atoms.itemsize
     _, planes, rows, _ = layout.window
     pitch = layout.strip_width if in_strips else layout.pitch
-    row_width = round_up(width + shifts - 1, lanes)
+    row_width, is_cut = round_up(width + shifts - 1, lanes), in_strips and layout.is_cut
 
     z, y, x = np.indices(layout.tile, sparse=True)
-    group_size = channels * planes * rows * pitch if in_strips else shifts
-    places, shift_of = (z * rows + y) * pitch + x // shifts * group_size, x % shifts
-    channel, z, y, x = np.ix_(
-        range(channels), range(depth), range(height), range(0, row_width, lanes)
+    group_size = channels * planes * rows * pitch if is_cut else shifts
+    # A window holds one channel after another, and a strip each row's channels together.
+    per_row, per_channel = (
+        (channels * pitch, pitch) if in_strips else (pitch, planes * rows * pitch)
     )
-    steps = ((channel * planes + z) * rows + y * every[0]) * pitch + x * every[1]
+    places, shift_of = (z * rows + y) * per_row + x // shifts * group_size, x % shifts
+    z, y, channel, x = np.ix_(
+        range(depth), range(height), range(channels), range(0, row_width, lanes)
+    )
+    steps = (z * rows + y * every[0]) * per_row + channel * per_channel + x * every[1]
 
     # Without a copy for each shift, loads start early, among the zeros that end the row before.
     size, margin = steps.size * lanes, round_up(shifts - 1, lanes)
-    copies = shifts if count * shifts * size * atoms.itemsize <= _MAX_COPIES_BYTES else 1
+    copies = shifts if _can_copy(atoms, shifts) else 1
     table = aligned_zeros((margin + count * copies * size,), atoms.dtype)
-    shifted = table[margin:].reshape(count, copies, channels, depth, height, row_width)
+    shifted = table[margin:].reshape(count, copies, depth, height, channels, row_width)
     for shift in range(copies):
-        shifted[:, shift, ..., shift : shift + width] = atoms
+        shifted[:, shift, ..., shift : shift + width] = np.moveaxis(atoms, 1, 3)
     spots = np.broadcast_arrays(places, margin + shift_of * (size if copies > 1 else -1))
     return Stencil(
         in_strips=in_strips,
         spots=np.stack(spots, axis=-1, dtype=np.int32).reshape(-1, 2),
         steps=steps.ravel(),
-        run_length=row_width // lanes * (height if in_strips else 1),
+        run_length=row_width // lanes * (height * channels if is_cut else 1),
         table=table,
         per_atom=copies * size,
     )
+
+
+def _can_copy(atoms: np.ndarray, shifts: int) -> bool:
+    width, lanes = atoms.shape[-1], VECTOR_BYTES // atoms.itemsize
+    return atoms.nbytes // width * round_up(width + shifts - 1, lanes) * shifts <= _MAX_COPIES_BYTES
 
 
 def _tile_shape(shape: Triple, channels: int) -> Triple:

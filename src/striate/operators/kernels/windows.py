@@ -113,12 +113,15 @@ def _exchange(
 @subroutine
 def cut_strips(layout: Layout, window: np.ndarray, strips: np.ndarray) -> None:
     """Copy a window into its overlapping strips."""
-    at = 0
+    channels, width = layout.window[0], layout.strip_width
+    rows = layout.window[1] * layout.window[2]
     for strip in range(layout.strips):
-        for row in range(strip * layout.shifts, window_size(layout), layout.pitch):
-            for column in range(0, layout.strip_width, lanes(zero(window))):
-                store(strips, at + column, load(window, row + column))
-            at += layout.strip_width
+        for channel in range(channels):
+            for column in range(0, width, lanes(zero(window))):
+                here, there = _first_rows(layout, strip, channel, column)
+                for row in range(rows):
+                    samples = load(window, here + row * layout.pitch)
+                    store(strips, there + row * channels * width, samples)
 
 
 @subroutine
@@ -126,11 +129,22 @@ def join_strips(layout: Layout, strips: np.ndarray, window: np.ndarray) -> None:
     """Set the window to the sum of the strips, and clear them for the next tile."""
     for n in range(len(window)):
         window[n] = 0
-    at = 0
+    channels, width = layout.window[0], layout.strip_width
+    rows = layout.window[1] * layout.window[2]
     for strip in range(layout.strips):
-        for row in range(strip * layout.shifts, window_size(layout), layout.pitch):
-            for column in range(0, layout.strip_width, lanes(zero(window))):
-                total = add(load(window, row + column), load(strips, at + column))
-                store(window, row + column, total)
-                store(strips, at + column, zero(strips))
-            at += layout.strip_width
+        for channel in range(channels):
+            for column in range(0, width, lanes(zero(window))):
+                here, there = _first_rows(layout, strip, channel, column)
+                for _ in range(rows):
+                    store(window, here, add(load(window, here), load(strips, there)))
+                    store(strips, there, zero(strips))
+                    here, there = here + layout.pitch, there + channels * width
+
+
+@subroutine
+def _first_rows(layout: Layout, strip: int, channel: int, column: int) -> tuple[int, int]:
+    """The places of a strip's first row of a channel, in the window and in the strips."""
+    rows = layout.window[1] * layout.window[2]
+    in_window = channel * rows * layout.pitch + strip * layout.shifts
+    in_strips = (strip * rows * layout.window[0] + channel) * layout.strip_width
+    return in_window + column, in_strips + column
