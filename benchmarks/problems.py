@@ -114,9 +114,10 @@ def joint(data, penalty=0.05):
 
 def background(data, penalty=0.02, weight=5.0):
     atoms, signal = load_atoms(ATOMS, data), photograph(data, 15)
-    theirs_atoms, weights = with_impulse(atoms)
+    theirs_atoms, settings = with_impulse(atoms)
+    settings |= {"rho": 1.0, "AutoRho": {"Enabled": False}}  # its best; by default it goes astray
     seconds, result = sporco_result(
-        cbpdn.ConvBPDNGradReg, theirs_atoms, signal, penalty, weight, **weights
+        cbpdn.ConvBPDNGradReg, theirs_atoms, signal, penalty, weight, **settings
     )
 
     def objective(maps, smooth, scene):
@@ -134,7 +135,7 @@ def background(data, penalty=0.02, weight=5.0):
     race("ConvBPDNGradReg", (seconds, result), cost, signal, atoms, **options)
 
 
-def impulses(data, penalty=3.0, weight=20.0, huber=0.01):
+def impulses(data, penalty=3.0, weight=20.0, huber=0.001):
     """SPORCO's own example, whose absolute error is the limit of a small `huber`. Minus the PSNR."""
     atoms, truth = load_atoms(ATOMS, data), photograph(data, 5)
     rng = np.random.default_rng(0)

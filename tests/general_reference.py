@@ -106,7 +106,7 @@ class GeneralCase(Case):
             gradient = matrix_of(self.differences, self.scene_shape)
             matrix = np.hstack([matrix, blur])
             curvature = scipy.linalg.block_diag(curvature, smoothness * gradient.T @ gradient)
-        inverse = np.linalg.inv(curvature + rho * matrix.T @ matrix)
+        inverse = np.linalg.pinv(curvature + rho * matrix.T @ matrix)
         from_code, from_error = rho * inverse[:, :count], rho * inverse @ matrix.T
         thresholds, limit = (
             self.penalty * self.weights.ravel() / rho,

@@ -36,6 +36,7 @@ CASES = {
     "wide blur": draw(*VOLUME, count=2, operator=Blur(RNG.random((9, 2, 3)), (1, 2, 1))),
     "background": draw(*PLANE, background=2.0),
     "periodic background": draw(*LINE, channels=2, background=8.0, boundary="periodic"),
+    "background unseen": draw(*LINE, operator=Blur([1, -1]), background=1.0, boundary="periodic"),
     "impulses": draw(*PLANE, huber=0.1, background=0.5, penalty=0.15, mask=MASK),
     "all at once": draw(
         *PLANE,
@@ -123,7 +124,8 @@ def test_the_code_is_empty_from_the_largest_penalty(name):
     largest = striate.max_penalty(case.signal, case.dictionary, **options)
     assert case.encode(penalty=0.97 * largest, tol=1e-6).nnz > 0
     with pytest.warns(striate.EmptyCodeWarning):
-        assert case.encode(penalty=1.03 * largest, tol=1e-6).nnz == 0
+        codes = [case.encode(penalty=1.03 * largest, solver=each) for each in ("auto", "admm")]
+    assert [code.nnz for code in codes] == [0, 0]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -155,3 +157,27 @@ def test_a_finished_code_is_a_good_start(name, solver):
     with pytest.warns(striate.ConvergenceWarning):
         again = case.encode(start=finished, max_iter=0, tol=1e-12, solver=solver)
     assert again.objective == pytest.approx(finished.objective, rel=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:.*:DeprecationWarning")
+@pytest.mark.parametrize("name", ["ConvElasticNet", "ConvBPDNJoint", "ConvBPDNGradReg"])
+def test_sporcos_classes_solve_the_problems_that_its_page_says(name):
+    from sporco.admm import cbpdn
+
+    atoms, rng = CASES["ridge"].atoms, np.random.default_rng(4)
+    signal = rng.standard_normal((8, 10, 3) if name == "ConvBPDNJoint" else (8, 10))
+    ours, numbers, theirs, stored = {"ridge": 0.2}, (0.5, 0.2), {}, atoms
+    if name == "ConvBPDNJoint":
+        ours, numbers = {"groups": "channels", "channel_axis": -1}, (0, 0.5)
+    elif name == "ConvBPDNGradReg":
+        ours, is_impulse = {"background": 0.2}, np.eye(5)[0]
+        theirs = {"GradWeight": is_impulse, "L1Weight": 1 - is_impulse.reshape(1, 1, 1, 1, 5)}
+        theirs |= {"rho": 1.0, "AutoRho": {"Enabled": False}}  # or it does not converge
+        stored = np.concatenate([np.eye(12)[0].reshape(1, 4, 3), atoms])
+    kind = getattr(cbpdn, name)
+    settings = kind.Options({"RelStopTol": 1e-6, "MaxMainIter": 2000} | theirs)
+    solver = kind(np.moveaxis(stored, 0, -1), signal, *numbers, settings, dimK=0)
+    solver.solve()
+    bank = striate.Dictionary(atoms)
+    code = striate.encode(signal, bank, penalty=0.5, boundary="periodic", tol=1e-6, **ours)
+    assert code.objective == pytest.approx(solver.getitstat().ObjFun[-1], rel=1e-4)

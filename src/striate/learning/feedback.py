@@ -100,7 +100,7 @@ def _solve_in_span(
     ):
         signal, within = whole.data.signal, part.data.signal
         beyond = whole.data.value(signal) - part.data.value(within)
-        primal, dual, _ = solution.bounds
+        primal, dual, *_ = solution.bounds
         solutions.append(
             solution._replace(
                 dual=signal + mix(basis, solution.dual - within),

@@ -36,7 +36,7 @@ def admit(problem: Problem, dual: np.ndarray) -> np.ndarray:
         np.divide(lighter, side, out=np.zeros_like(side), where=side > 0).astype(dual.dtype)
         for side in (positive, negative)
     ]
-    return dual * np.where(parts > 0, *factors)
+    return dual * np.where(parts == 0, 1, np.where(parts > 0, *factors))
 
 
 def lower_bound(

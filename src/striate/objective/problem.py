@@ -100,7 +100,8 @@ class Problem:
     @cached_property
     def flat_response(self) -> np.ndarray:
         """The one channel of signal that a scene of ones gives."""
-        return self.observe(np.ones((1, *self.shape), self.dtype))
+        response = self.observe(np.ones((1, *self.shape), self.dtype))
+        return response * (np.abs(response) > self.rounding)  # a PSF may sum to zero
 
     @cached_property
     def empty_residual(self) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 StopReason = Literal["converged", "max_iter"]
+_BACKGROUND_GAIN = 0.01  # of the objective
 
 
 class Bounds(NamedTuple):
@@ -12,6 +13,7 @@ class Bounds(NamedTuple):
     primal: float  # the code's objective
     dual: float
     unproven_zero: bool = False  # the code is zero, and no scan of the signal has shown it optimal
+    only_background: bool = False  # the code is zero and shown optimal, beside a background
 
     @property
     def gap(self) -> float:
@@ -33,6 +35,8 @@ class StoppingRule(NamedTuple):
         few events. The zero code passes only if it is the optimum.
         """
         gain = max(self.empty_objective - bounds.dual, self.rounding * bounds.primal / self.tol)
+        if bounds.only_background:  # no code gains anything, and a background is never exact
+            gain = max(gain, _BACKGROUND_GAIN * bounds.primal)
         closed = bounds.primal - bounds.dual <= self.tol * min(bounds.primal, gain)
         return closed and not bounds.unproven_zero
 

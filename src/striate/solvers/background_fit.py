@@ -41,7 +41,7 @@ def with_empty_background(problem: Problem, tol: float = 1e-4, max_steps: int = 
         stiffness = max(dot(curvatures(residual) * flat, flat) / background.size, 1e-9)
         scaled = roughness.filter(1 / (stiffness + laplacian))(gradient)
         descent = dot(scaled, gradient)
-        if not descent > tol * (data.value(residual) + 0.5 * dot(background, pull)):
+        if not descent > tol * max(0, data.value(residual) + 0.5 * dot(background, pull)):
             break
         memory = max(0.0, (descent - dot(scaled, last_gradient)) / last_descent)
         direction, last_gradient, last_descent = scaled + memory * direction, gradient, descent

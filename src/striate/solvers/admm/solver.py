@@ -78,11 +78,12 @@ class State:
 
 
 class Measurement(NamedTuple):
-    """Of the current state, with one element for each problem."""
+    """Of the current state, with one element for each problem. The first four are its `Bounds`."""
 
     objective: np.ndarray
     lower_bound: np.ndarray  # the best so far
     unproven_zero: np.ndarray
+    only_background: np.ndarray
     natural_rho: np.ndarray
 
 
@@ -125,11 +126,8 @@ class Admm:
 
     def certify(self) -> list[Status]:
         """Each code's objective, and the best lower bound so far."""
-        last = self._measurement
-        rows = zip(last.objective, last.lower_bound, last.unproven_zero, strict=True)
-        return [
-            Status(Bounds(float(primal), float(dual), bool(zero))) for primal, dual, zero in rows
-        ]
+        rows = zip(*(column.tolist() for column in self._measurement[:4]), strict=True)
+        return [Status(Bounds(*row)) for row in rows]
 
     def snapshot(self, which: int) -> Snapshot:
         """The current non-zeros of one problem."""
@@ -221,10 +219,12 @@ class Admm:
         # Only before the first step is the dual the zero code's own, unless a background settles.
         first = self._problems[0]
         is_its_dual = state.steps == 0 or first.roughness is not None
+        zero_is_optimal = is_its_dual & (largest <= 1 + first.rounding)
         return Measurement(
             objective=misfit + penalty,
             lower_bound=np.maximum(lower_bound, proved),
-            unproven_zero=(nonzeros == 0) & ~(is_its_dual & (largest <= 1 + first.rounding)),
+            unproven_zero=(nonzeros == 0) & ~zero_is_optimal,
+            only_background=(nonzeros == 0) & zero_is_optimal & (first.roughness is not None),
             natural_rho=np.divide(
                 l1_penalty * nonzeros, l1_norm**2, out=state.rho / 4, where=l1_norm > 0
             ),

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from striate.objective.problem import Coefficients, Problem
+from striate.objective.stopping import Bounds
 from striate.operators.convolution import Support, select
 from striate.operators.grouped import GroupedConvolution
 from striate.solvers.general.step import Entries, Unknowns
@@ -63,6 +64,12 @@ class Point:
     def in_use(self) -> np.ndarray:
         """`(n,)`: True for the entries of the groups that are not zero."""
         return self.entries.any_of_group(self.entries.terms.norms(self.unknowns.code) > 0)
+
+    def bounds(self, lower_bound: float, zero_is_optimal: bool) -> Bounds:
+        """What is known of it."""
+        is_zero = not self.in_use.any()
+        only_background = is_zero and zero_is_optimal and self.unknowns.background is not None
+        return Bounds(self.objective, lower_bound, is_zero and not zero_is_optimal, only_background)
 
     def totals(self, squared_move: float = 0.0) -> Totals:
         """The sums by which sigma adapts, over the groups."""

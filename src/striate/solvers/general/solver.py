@@ -86,8 +86,7 @@ class GeneralWorkingSet:
     def certify(self) -> list[Status]:
         """The code's objective, and the best lower bound so far."""
         state = self.state
-        unproven_zero = not (state.zero_is_optimal or state.point.in_use.any())
-        bounds = Bounds(state.point.objective, state.lower_bound, unproven_zero)
+        bounds = state.point.bounds(state.lower_bound, bool(state.zero_is_optimal))
         return [Status(bounds, state.polishing)]
 
     def snapshot(self, which: int) -> Snapshot:

@@ -18,7 +18,6 @@ import numpy as np
 
 from striate.objective.duality import GroupScanner, admit, lower_bound
 from striate.objective.problem import Coefficients, Problem
-from striate.objective.stopping import Bounds
 from striate.operators.convolution import Convolution, select
 from striate.operators.kernels.dense import dot
 from striate.runtime.threads import Team
@@ -78,8 +77,7 @@ class ProximalPoint:
     def certify(self) -> list[Status]:
         """The anchor's objective, and the best lower bound so far."""
         state = self.state
-        unproven_zero = not (state.zero_is_optimal or state.anchor.unknowns.code.any())
-        return [Status(Bounds(state.anchor.objective, state.lower_bound, unproven_zero))]
+        return [Status(state.anchor.bounds(state.lower_bound, state.zero_is_optimal))]
 
     def snapshot(self, which: int) -> Snapshot:
         """The anchor's non-zeros."""
