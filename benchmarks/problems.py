@@ -136,7 +136,7 @@ def background(data, penalty=0.02, weight=5.0):
 
 
 def impulses(data, penalty=3.0, weight=20.0, huber=0.001):
-    """SPORCO's own example, whose absolute error is the limit of a small `huber`. Minus the PSNR."""
+    """SPORCO's absolute error is the limit of a small `huber`. The cost is minus the PSNR."""
     atoms, truth = load_atoms(ATOMS, data), photograph(data, 5)
     rng = np.random.default_rng(0)
     signal = np.where(rng.random(SIZE) < 0.33, rng.integers(0, 2, SIZE), truth).astype(np.float32)
@@ -186,7 +186,7 @@ def targets(data):
 
 
 def bars(data):
-    """Both sides at their best: of the iterations, and of a few penalties."""
+    """Richardson-Lucy at every length that could be its best, and a code of one voxel's atom."""
     from skimage.restoration import richardson_lucy
 
     truth, blurred, psf = (
@@ -202,7 +202,7 @@ def bars(data):
         return [np.linalg.norm(each - truth) / np.linalg.norm(truth) for each in (estimate, best)]
 
     print("blurred: {:.3f}, {:.3f}".format(*score(blurred)))
-    for iterations in (10, 30, 100, 300, 1000):
+    for iterations in (5, 10, 15, 20, 30, 50, 100):
         seconds, estimate = timed(richardson_lucy, blurred, psf, iterations, clip=False)
         print(
             "Richardson-Lucy, {}: {:.3f}, {:.3f}, {:.1f} s".format(
@@ -213,15 +213,9 @@ def bars(data):
     for boundary in ("periodic", "zero"):
         options = {"operator": striate.Blur(psf), "nonnegative": True, "boundary": boundary}
         largest = striate.max_penalty(blurred, voxel, **options)
-        for share in (1e-2, 1e-3):
-            seconds, code = timed(
-                striate.encode, blurred, voxel, penalty=share * largest, **options
-            )
-            errors = score(code.reconstruct())
-            print(
-                "{}, {}: {:.3f}, {:.3f}, {:.1f} s".format(boundary, share, *errors, seconds),
-                flush=True,
-            )
+        seconds, code = timed(striate.encode, blurred, voxel, penalty=0.01 * largest, **options)
+        errors = score(code.reconstruct())
+        print("{} boundary: {:.3f}, {:.3f}, {:.1f} s".format(boundary, *errors, seconds))
 
 
 if __name__ == "__main__":
