@@ -106,7 +106,7 @@ def test_scoring_a_list_again_chooses_as_a_scan_does(setting):
         return operator.listed(operator.scan(table, None, signal, Selection(-1, share * top, 0))[2])
 
     near_misses = scanned(0.3)
-    thresholds = np.full(len(near_misses.keys), top, signal.dtype)
+    thresholds = np.full(len(maps), top)
     largest, chosen = operator.choose_among(near_misses, thresholds, signal, Selection(-1, 0.6, 0))
     found = set(operator.index(operator.listed(chosen)))
     assert largest == pytest.approx(1, abs=1e-3)

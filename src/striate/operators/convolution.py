@@ -97,9 +97,8 @@ class Convolution:
             self._stencil(layout.rounded_stencil) if can_round(self.atoms.dtype) else self.reading
         )
 
-    @cached_property
-    def windows(self) -> np.ndarray:
-        """Where a synthesis leaves each tile's part of the signal."""
+    def new_windows(self) -> np.ndarray:
+        """Scratch, in which a synthesis leaves each tile's part of the signal."""
         size = math.prod(self.layout.window[:3]) * self.layout.pitch
         return np.empty((self.tiles, size), self.atoms.dtype)
 
@@ -133,7 +132,7 @@ class Convolution:
     def synthesise(self, support: Support, values: np.ndarray) -> np.ndarray:
         """`D x`: the signal that these coefficients make."""
         signal = np.zeros((self.atoms.shape[1], *self.shape), self.atoms.dtype)
-        arguments = self.layout, self.writing, *support, values, self.windows, signal
+        arguments = self.layout, self.writing, *support, values, self.new_windows(), signal
         self.run(self.seconds(support), sparse.synthesise, *arguments)
         return signal
 
@@ -195,17 +194,17 @@ class Convolution:
     def choose_among(
         self, support: Support, thresholds: np.ndarray, signal: np.ndarray, selection: Selection
     ) -> tuple[float, np.ndarray]:
-        """A rough scan of one support. Gives its largest score, and the chosen bits."""
+        """A rough scan of one support, with the atoms' thresholds: its largest score, and bits."""
         out = scan.ScanOutput(self.no_choice(), np.zeros(self.tiles), np.zeros(self.tiles))
-        listed, numbers = scan.Listed(*support, thresholds), selection.as_array(signal.dtype)
-        arguments = self.layout, self.rough_reading, listed, signal, numbers, out
+        listed, numbers = (*support, thresholds.astype(signal.dtype)), selection.as_array(signal.dtype)
+        arguments = self.layout, self.rough_reading, *listed, signal, numbers, out
         self.run(self.seconds(support), scan.choose_among, *arguments)
         return float(out.largest.max()), out.chosen
 
     def listed(self, chosen: np.ndarray) -> Support:
         """The coefficients that a scan chose."""
         nothing = Support(np.zeros(self.tiles + 1, np.int64), np.empty(0, np.int32))
-        return self.merge(chosen, nothing, np.empty(0, self.atoms.dtype), np.empty(0, bool))[0]
+        return self.merge(chosen, nothing, np.empty(0, self.atoms.dtype), np.empty(0, bool), False)[0]
 
     def no_choice(self) -> np.ndarray:
         """The bits of a scan that chose nothing."""
@@ -213,11 +212,12 @@ class Convolution:
         return np.zeros((self.tiles, len(self.atoms), words), np.int64)
 
     def merge(
-        self, chosen: np.ndarray, support: Support, values: np.ndarray, keep: np.ndarray
+        self, chosen: np.ndarray, support: Support, values: np.ndarray, keep: np.ndarray, carries: bool = True
     ) -> tuple[Support, np.ndarray]:
         """Join a scan's choice, which is used up, to the part of a support where `keep` holds.
 
-        That part must hold all the non-zero `values`. They are returned on the new support.
+        That part must hold all the non-zero `values`. They are returned on the new support, unless
+        there are none and it `carries` none.
         """
         words, counts = chosen.reshape(self.tiles, -1), np.empty(self.tiles, np.int64)
         old, seconds = (
@@ -226,7 +226,7 @@ class Convolution:
         )
         self.run(seconds, scan.choose_also, old, keep, words, counts)
         merged = Support(_starts(counts), np.empty(counts.sum(), np.int32))
-        carried = np.empty(len(merged.keys), values.dtype)
+        carried = np.zeros(len(merged.keys) if carries else 0, values.dtype)
         self.run(seconds, scan.list_chosen, words, old, scan.Listed(*merged, carried))
         return merged, carried
 

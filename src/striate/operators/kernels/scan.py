@@ -212,23 +212,25 @@ def choose_among(
     crew: Crew,
     layout: Layout,
     stencil: Stencil,
-    listed: Listed,
+    starts: np.ndarray,
+    listed: np.ndarray,
+    thresholds: np.ndarray,
     signal: np.ndarray,
     selection: np.ndarray,
     out: ScanOutput,
 ) -> None:
-    """As `scan`, for the listed coefficients alone, whose `values` are their thresholds."""
-    workspace = new_workspace(layout, listed.starts, signal)
+    """As `scan`, for the `listed` keys alone, with one threshold for each atom."""
+    workspace = new_workspace(layout, starts, signal)
     scores, best = workspace.values.copy(), np.empty(1 << layout.position_bits, signal.dtype)
     words = out.chosen.reshape(len(out.chosen), -1)
     while claim(crew, len(words)):
         for tile in range(*claimed(crew)):
-            own = slice(listed.starts[tile], listed.starts[tile + 1])
-            keys, thresholds = listed.keys[own], listed.values[own]
+            keys = listed[starts[tile] : starts[tile + 1]]
             analyse_tile(layout, stencil, tile, keys, signal, workspace, scores)
             best[:] = 0
             for n in range(len(keys)):
-                score = max(scores[n], scores[n] * selection[INVERSE_FLOOR]) / thresholds[n]
+                score = max(scores[n], scores[n] * selection[INVERSE_FLOOR])
+                score /= thresholds[uint64(keys[n] >> layout.position_bits)]
                 position = uint64(keys[n] & len(best) - 1)
                 scores[n], best[position] = score, max(best[position], score)
             for n in range(len(keys)):
@@ -258,7 +260,7 @@ def choose_also(
 
 @kernel
 def list_chosen(crew: Crew, words: np.ndarray, old: Listed, new: Listed) -> None:
-    """Write a key of `new` for each set bit, and carry the values of `old` over."""
+    """Write a key of `new` for each set bit, and add the values of `old` to its zeros."""
     ranks = np.empty(words.shape[1], np.int64)  # the place of each word's first coefficient
     while claim(crew, len(words)):
         for tile in range(*claimed(crew)):
@@ -268,7 +270,6 @@ def list_chosen(crew: Crew, words: np.ndarray, old: Listed, new: Listed) -> None
                 bits = words[tile, place]
                 while bits:
                     new.keys[uint64(end)] = place * WORD_BITS + lowest_bit(bits)
-                    new.values[uint64(end)] = 0
                     bits &= bits - 1
                     end += 1
             for n in range(uint64(old.starts[tile]), uint64(old.starts[tile + 1])):

@@ -51,7 +51,7 @@ def descend(
         gradients=scratch[2:],
     )
     shared = descent.Shared(
-        windows=operator.windows,
+        windows=operator.new_windows(),
         tile_sums=np.zeros((operator.tiles, SUMS)),
         block_sums=np.zeros((MAX_BLOCKS, 2)),
         numbers=np.zeros(descent.NUMBERS),

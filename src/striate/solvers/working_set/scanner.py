@@ -11,7 +11,6 @@ import numpy as np
 from striate.objective.problem import Problem
 from striate.operators.convolution import Convolution, Scores, Selection, Support
 from striate.operators.kernels.scan_table import ScanTable, scan_seconds
-from striate.solvers.support import thresholds_of
 from striate.solvers.tuning import WorkingSetTuning
 
 _FAST_SCAN_ERROR = 1e-3  # far more than any
@@ -35,7 +34,8 @@ class Scanner:
         self._rounded_scans, self._error = 0, 0.0
         self._scan_seconds = scan_seconds(problem.atoms, problem.positions)
         self._near_misses: Support | None = None
-        self._uses_left, self._widest_margin = 0, tuning.widest_near_miss_margin
+        has_weights = problem.penalty.weights is not None  # which a list would have to look up
+        self._uses_left, self._widest_margin = 0, 0 if has_weights else tuning.widest_near_miss_margin
 
     def scout(self, dual: np.ndarray, violation: float, round_seconds: float) -> np.ndarray:
         """Choose candidates, as bits, in the way that suits the last round's violation and cost."""
@@ -54,9 +54,8 @@ class Scanner:
         else:
             self._uses_left -= 1
             self._doubtful_tiles = np.arange(self._operator.tiles)
-            thresholds = thresholds_of(problem, self._operator, self._near_misses)
             largest, chosen = self._operator.choose_among(
-                self._near_misses, thresholds, dual, self._selection
+                self._near_misses, problem.penalty.atom_thresholds, dual, self._selection
             )
         self.latest_likely_bound = problem.data.dual_value(dual, largest)
         self.likely_bound = max(self.likely_bound, self.latest_likely_bound)
@@ -87,7 +86,8 @@ class Scanner:
             self._scan(self._exact_table, dual, self._selection, self._doubtful_tiles)
 
     def scan(self, dual: np.ndarray) -> Scores:
-        """An exact scan."""
+        """An exact scan, after which any list of near misses is made anew."""
+        self._near_misses, self._uses_left = None, 0
         return self._scan(self._exact_table, dual, self._selection)
 
     def scan_signal(self, signal: np.ndarray) -> Scores:
