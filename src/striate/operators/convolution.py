@@ -196,7 +196,10 @@ class Convolution:
     ) -> tuple[float, np.ndarray]:
         """A rough scan of one support, with the atoms' thresholds: its largest score, and bits."""
         out = scan.ScanOutput(self.no_choice(), np.zeros(self.tiles), np.zeros(self.tiles))
-        listed, numbers = (*support, thresholds.astype(signal.dtype)), selection.as_array(signal.dtype)
+        listed, numbers = (
+            (*support, thresholds.astype(signal.dtype)),
+            selection.as_array(signal.dtype),
+        )
         arguments = self.layout, self.rough_reading, *listed, signal, numbers, out
         self.run(self.seconds(support), scan.choose_among, *arguments)
         return float(out.largest.max()), out.chosen
@@ -204,7 +207,9 @@ class Convolution:
     def listed(self, chosen: np.ndarray) -> Support:
         """The coefficients that a scan chose."""
         nothing = Support(np.zeros(self.tiles + 1, np.int64), np.empty(0, np.int32))
-        return self.merge(chosen, nothing, np.empty(0, self.atoms.dtype), np.empty(0, bool), False)[0]
+        return self.merge(chosen, nothing, np.empty(0, self.atoms.dtype), np.empty(0, bool), False)[
+            0
+        ]
 
     def no_choice(self) -> np.ndarray:
         """The bits of a scan that chose nothing."""
@@ -212,7 +217,12 @@ class Convolution:
         return np.zeros((self.tiles, len(self.atoms), words), np.int64)
 
     def merge(
-        self, chosen: np.ndarray, support: Support, values: np.ndarray, keep: np.ndarray, carries: bool = True
+        self,
+        chosen: np.ndarray,
+        support: Support,
+        values: np.ndarray,
+        keep: np.ndarray,
+        carries: bool = True,
     ) -> tuple[Support, np.ndarray]:
         """Join a scan's choice, which is used up, to the part of a support where `keep` holds.
 

@@ -80,6 +80,10 @@ class WorkingSetTuning:
     polish_length: float = 0.5  # in ordinary rounds
     polish_sigma_factor: float = 0.4
     max_polishing_rounds: int = 4
+    # One of them brings in small coefficients, if in this last share of the rounds...
+    filling_rounds: float = 0.35
+    filling_growth: float = 11.0  # ...the non-zeros grew by so many times `tol`
+    filling_sigma_factor: float = 0.25
 
     rounded_scans: int = 12  # in a row, before an exact one
     max_scan_error: float = (

@@ -47,3 +47,9 @@ def _next_sigma(pace: Pace, totals: Totals, dual_error: float, tuning: WorkingSe
     least = min(tuning.min_sigma + tuning.min_sigma_growth * pace.rounds, tuning.final_min_sigma)
     least = min(least * totals.natural_sigma, tuning.catch_up_factor * pace.sigma)
     return min(max(sigma, least), tuning.max_sigma * totals.natural_sigma)
+
+
+def is_still_filling(counts: list[float], tol: float, tuning: WorkingSetTuning) -> bool:
+    """Whether the non-zeros have grown by more than the gap explains, in the last of the rounds."""
+    earlier = counts[int(len(counts) * (1 - tuning.filling_rounds))]
+    return counts[-1] > earlier * (1 + tuning.filling_growth * tol)

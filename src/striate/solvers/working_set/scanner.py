@@ -35,7 +35,10 @@ class Scanner:
         self._scan_seconds = scan_seconds(problem.atoms, problem.positions)
         self._near_misses: Support | None = None
         has_weights = problem.penalty.weights is not None  # which a list would have to look up
-        self._uses_left, self._widest_margin = 0, 0 if has_weights else tuning.widest_near_miss_margin
+        self._uses_left, self._widest_margin = (
+            0,
+            0 if has_weights else tuning.widest_near_miss_margin,
+        )
 
     def scout(self, dual: np.ndarray, violation: float, round_seconds: float) -> np.ndarray:
         """Choose candidates, as bits, in the way that suits the last round's violation and cost."""

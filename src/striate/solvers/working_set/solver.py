@@ -86,7 +86,7 @@ class WorkingSet:
         state = self.state
         unproven_zero = not (state.zero_is_optimal or state.iterate.code.any())
         bounds = Bounds(state.iterate.objective, self._scanner.lower_bound, unproven_zero)
-        return [Status(bounds, polishing=state.phase is Phase.POLISHING)]
+        return [Status(bounds, polishing=state.phase is not Phase.DESCENDING)]
 
     def snapshot(self, which: int) -> Snapshot:
         """The current non-zeros."""
@@ -103,6 +103,7 @@ class WorkingSet:
         was_polishing, sigma = state.phase is Phase.POLISHING, state.pace.sigma
         steps = pacing.round_steps(state.pace, tuning, was_polishing)
         totals, kept = self._descend(min(steps, budget))
+        state.counts.append(totals.nonzeros)
         state.violation = totals.typical_violation(sigma)
         objective, dual_error = state.iterate.objective, state.iterate.dual_error
         if not math.isfinite(objective + dual_error):
@@ -273,20 +274,27 @@ class WorkingSet:
             state.repair_hope = max(least, math.sqrt(state.repair_hope * max(achieved, 0)))
 
     def _consider_polishing(self, sigma: float) -> None:
-        """Ask for a round at a smaller sigma if the gap is closed but the PSNR is unsettled.
+        """If the gap is closed, ask for a round at a smaller sigma where it says too little.
 
-        At a small penalty the residual is a tiny part of the objective, so the gap says little
-        about it.
+        At a small penalty the residual is a tiny part of the objective, so the PSNR may be
+        unsettled. So may the count of non-zeros, whose smallest arrive last at a large sigma.
         """
         state, tuning, tol, iterate = self.state, self._tuning, self._rule.tol, self.state.iterate
-        if (
-            tol < tuning.polish_below_tol
-            and state.polishing_rounds < tuning.max_polishing_rounds
-            and self._would_stop(iterate.objective)
-            and iterate.dual_error > tuning.polish_error * tol * dot(iterate.dual, iterate.dual)
+        may_polish = state.polishing_rounds < tuning.max_polishing_rounds
+        if not (
+            may_polish and tol < tuning.polish_below_tol and self._would_stop(iterate.objective)
         ):
-            state.phase = Phase.POLISHING
-            state.polishing_rounds += 1
-            state.pace = replace(state.pace, sigma=tuning.polish_sigma_factor * sigma)
+            return
+        if not state.polishing_rounds and pacing.is_still_filling(state.counts, tol, tuning):
+            state.phase, factor = Phase.FILLING, tuning.filling_sigma_factor
+        elif iterate.dual_error > tuning.polish_error * tol * dot(iterate.dual, iterate.dual):
+            state.phase, factor = Phase.POLISHING, tuning.polish_sigma_factor
+        else:
+            return
+        state.polishing_rounds += 1
+        state.pace = replace(state.pace, sigma=factor * sigma)
+        if state.phase is Phase.POLISHING:
             # New candidates would fit the dual's error with tiny coefficients.
             state.candidates = Candidates(self._operator.no_choice(), iterate.code != 0)
+        else:
+            self._scout(np.ones(len(iterate.code), bool))

@@ -1,7 +1,7 @@
 """All that the working-set solver carries from one round to the next."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ class Phase(Enum):
     """What the next round is for."""
 
     DESCENDING = auto()  # closing the gap
+    FILLING = auto()  # the gap is closed; bringing in the smallest coefficients
     POLISHING = auto()  # the gap is closed; settling the residual on the non-zeros alone
 
 
@@ -87,5 +88,6 @@ class State:
     phase: Phase = Phase.DESCENDING
     polishing_rounds: int = 0
     steps: int = 0
+    counts: list[float] = field(default_factory=list)  # of the non-zeros, after each round
     violation: float = math.inf  # the typical one after the last round
     zero_is_optimal: bool | None = None  # None until the signal itself has been scanned
