@@ -39,7 +39,7 @@ def assemble(
     values = values.astype(prepared.detail.dtype)
     background, roughness = None, 0.0
     if prepared.background:
-        maps = [part.scene_unit * solution.code.background for part, solution in pairs]
+        maps = [part.scene_unit * np.asarray(each.code.background) for part, each in pairs]
         background = np.concatenate(maps).astype(values.dtype)
         charge = Roughness(prepared.background, problem.shape, problem.periodic)
         roughness = charge.value(background)
@@ -87,7 +87,9 @@ def assemble(
         roughness=roughness,
     )
     # Solvers aim a little under `tol`, so one whose budget ran out may still have reached it.
-    if last.stop_reason != "converged" and _meets_stopping_rule(code, pairs):
+    # A search that ran out has missed its target, whatever its gap.
+    is_unfinished = last.stop_reason != "converged" and not settings.has_target
+    if is_unfinished and _meets_stopping_rule(code, pairs):
         return replace(code, certificate=replace(code.certificate, stop_reason="converged"))
     return code
 

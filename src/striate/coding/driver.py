@@ -58,10 +58,10 @@ def pose_parts(signal: Prepared, settings: Settings, penalty: float | None = Non
             if of_layer is not None and weights[0] is not None:
                 require_equal_in_groups(of_layer, weights[0])
         channels = [slice(None)]
-    samples = signal.detail, signal.mask, signal.sample_weights
+    data = SquaredError(signal.detail, signal.mask, signal.sample_weights)
     return [
         pose(
-            SquaredError(*(None if array is None else array[part] for array in samples)),
+            data.of_channels(part),
             signal.dictionary.to_canonical(signal.dictionary.atoms),
             penalty or settings.absolute_penalty(signal),
             settings,

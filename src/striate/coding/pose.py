@@ -21,8 +21,7 @@ from striate.solvers.background_fit import with_empty_background
 from striate.validation import real_array, require_finite
 
 # float32 is twice as fast, and serves while the gap and the thresholds are well above its rounding.
-_FLOAT32_MIN_THRESHOLD = 1e-4
-_FLOAT32_LIMITS = ((2e-4, _FLOAT32_MIN_THRESHOLD), (2e-5, 3e-3))  # the least `tol` and threshold
+_FLOAT32_LIMITS = ((2e-4, 1e-4), (2e-5, 3e-3))  # the least `tol` and threshold
 _MIN_THRESHOLD = 1e-30
 _MAX_THRESHOLD = 1e12  # forbids a coefficient, and still leaves room to multiply
 _MIN_SEEN = 1e-3  # of an atom's norm, after a blur; scaling up for less would only amplify rounding
@@ -38,6 +37,7 @@ class Posed(NamedTuple):
     weights: np.ndarray | None  # the user's, as `(K or 1, *shape)` or `(K or 1, 1, 1, 1)`
     sample_weight_unit: float = 1.0  # the user's sample weights over the problem's
     blur_gain: float = 1.0  # the user's blur over the problem's
+    least_float32_threshold: float = 0.0
 
     @property
     def objective_unit(self) -> float:
@@ -54,7 +54,7 @@ class Posed(NamedTuple):
         old = self.problem.penalty
         thresholds = (old.atom_thresholds * (penalty / self.penalty)).clip(max=_MAX_THRESHOLD)
         problem = replace(self.problem, penalty=replace(old, atom_thresholds=thresholds))
-        if thresholds.min() < _FLOAT32_MIN_THRESHOLD:
+        if thresholds.min() < self.least_float32_threshold:
             problem = problem.in_float64()
         return self._replace(problem=problem, penalty=penalty)
 
@@ -114,11 +114,8 @@ def pose(
             f"a penalty of {penalty:g} is lost in the rounding of a signal whose peak is {peak:g}"
         )
     huber = settings.huber and min(max(settings.huber / unit, _MIN_THRESHOLD), _MAX_THRESHOLD)
-    finest = min(thresholds.min(), huber or 1)
-    if sample_weights is not None:
-        finest = min(finest / sample_weights.max(), sample_weights.min())
-    coarse = any(settings.tol >= tol and finest >= least for tol, least in _FLOAT32_LIMITS)
-    dtype = np.float32 if coarse else np.float64
+    least_in_float32 = _least_float32_threshold(settings.tol, huber, sample_weights)
+    dtype = np.float32 if thresholds.min() >= least_in_float32 else np.float64
 
     factors = None
     if weights is not None and weights.size > len(weights):
@@ -132,8 +129,8 @@ def pose(
         ridges = settings.ridge / (sample_unit * (gain * norms) ** 2)
         ridges = ridges.clip(_MIN_THRESHOLD, _MAX_THRESHOLD)
     operator = BlurOperator(blur, signal.shape[1:], periodic) if blur else None
-    shape = operator.scene_shape if operator else signal.shape[1:]
-    roughness = None
+    depth, height, width = operator.scene_shape if operator else signal.shape[1:]
+    shape, roughness = (depth, height, width), None
     if background:
         roughness = Roughness(background / (sample_unit * gain**2), shape, periodic)
     problem = Problem(
@@ -152,7 +149,25 @@ def pose(
         blur=operator,
         roughness=roughness,
     )
-    return Posed(with_empty_background(problem), unit, norms, penalty, weights, sample_unit, gain)
+    return Posed(
+        with_empty_background(problem),
+        unit,
+        norms,
+        penalty,
+        weights,
+        sample_unit,
+        gain,
+        least_in_float32,
+    )
+
+
+def _least_float32_threshold(
+    tol: float, huber: float | None, sample_weights: np.ndarray | None
+) -> float:
+    """Infinite if float32 will not serve at any."""
+    least = min((limit for finest, limit in _FLOAT32_LIMITS if tol >= finest), default=math.inf)
+    lightest, heaviest = (1, 1) if sample_weights is None else np.quantile(sample_weights, [0, 1])
+    return least * heaviest if min(huber or 1, lightest) >= least else math.inf
 
 
 def _seen_norms(atoms: np.ndarray, blur: Blur | None, labels: np.ndarray | None) -> np.ndarray:

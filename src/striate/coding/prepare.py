@@ -125,9 +125,8 @@ def prepare(
         background=background,
     )
     if background and not settings.background:
-        return replace(
-            prepared, background=background * _share_of_usual_penalty(prepared, settings)
-        )
+        background *= _share_of_usual_penalty(prepared, settings)
+        return replace(prepared, background=background)
     return prepared
 
 

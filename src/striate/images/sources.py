@@ -83,7 +83,8 @@ def with_sample_weights(
     )
     remaining: Iterator[Any] = repeat(sample_weights) if is_shared else iter(sample_weights)
     for number, source in enumerate(sources):
-        if (weights := next(remaining, _NO_MORE)) is _NO_MORE:
+        weights: Any = next(remaining, _NO_MORE)
+        if weights is _NO_MORE:
             raise InputError(f"there are more signals than the {number} arrays of sample_weights")
         if weights is not None and not is_shared:
             weights = _copy(weights, f"sample_weights {number}")

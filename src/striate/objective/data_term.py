@@ -36,6 +36,12 @@ class SquaredError:
             return None
         return self.weighted(np.array(self.huber, self.signal.dtype))
 
+    def of_channels(self, channels: slice) -> "SquaredError":
+        """The charge for some of the channels alone."""
+        mask = None if self.mask is None else self.mask[channels]
+        weights = None if self.weights is None else self.weights[channels]
+        return SquaredError(self.signal[channels], mask, weights, self.huber)
+
     def weighted(self, samples: np.ndarray) -> np.ndarray:
         """`w samples`, which may be the same array."""
         return samples if self.weights is None else samples * self.weights

@@ -6,6 +6,7 @@ Nothing here imports Numba, so restoration may use it.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -79,8 +80,9 @@ class BlurOperator:
         self.blur, self.shape = blur, shape
         self.psf = blur.psf.reshape((1, 1, *blur.psf.shape)[-3:])
         self.step = (1, 1, *blur.step)[-3:]
-        self.scene_shape = tuple(size * step for size, step in zip(shape, self.step, strict=True))
-        self.kept = (..., *map(slice, (0, 0, 0), self.scene_shape, self.step))
+        depth, height, width = np.multiply(shape, self.step).tolist()
+        self.scene_shape: tuple[int, int, int] = depth, height, width
+        self.kept: Any = (..., *map(slice, (0, 0, 0), self.scene_shape, self.step))
         self._grid = self.scene_shape if periodic else padded_grid(self.scene_shape, self.psf.shape)
         self._axes = [axis for axis in (-3, -2, -1) if self.psf.shape[axis] > 1] or [-1]
         self._spectra: dict[np.dtype, np.ndarray] = {}
@@ -94,7 +96,8 @@ class BlurOperator:
         spread = np.zeros((len(signal), *self._grid), signal.dtype)
         spread[self.kept] = signal
         scene = self._filter(spread, self._spectrum(signal.dtype).conj())
-        return np.ascontiguousarray(scene[:, *map(slice, self.scene_shape)])
+        depth, height, width = self.scene_shape
+        return np.ascontiguousarray(scene[:, :depth, :height, :width])
 
     def _spectrum(self, dtype: np.dtype) -> np.ndarray:
         if dtype not in self._spectra:
@@ -140,5 +143,6 @@ def wrap_centred(filters: np.ndarray, grid: Sequence[int]) -> np.ndarray:
     offsets = [np.arange(side) - side // 2 for side in filters.shape[-3:]]
     places = np.ix_(*(offset % size for offset, size in zip(offsets, grid, strict=True)))
     wrapped = np.zeros((*filters.shape[:-3], *grid), filters.dtype)
-    np.add.at(wrapped, (..., *places), filters)
+    index: Any = (..., *places)
+    np.add.at(wrapped, index, filters)
     return wrapped

@@ -43,7 +43,7 @@ class GroupedConvolution:
 
     def in_use(self, values: np.ndarray) -> np.ndarray:
         """`(n,)`: True for the entries that are not zero in every layer."""
-        return values != 0 if self.layers == 1 else values.any(axis=0)
+        return values != 0 if self.layers == 1 else np.asarray(values.any(axis=0))
 
     def number_groups(self, support: Support) -> tuple[np.ndarray, int]:
         """The number of each coefficient's group, and the count of groups."""

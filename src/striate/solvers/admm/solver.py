@@ -241,7 +241,7 @@ class Admm:
         blank = operator.forward(zeros(first.atoms.shape[1]))
         self.state = state = State(zeros(len(first.atoms)), blank, xp.zeros_like(blank), rho, step)
         warm = np.array([len(start.indices) > 0 for start in starts])
-        for which in np.flatnonzero(warm):
+        for which in np.flatnonzero(warm).tolist():
             index, values, _ = starts[which]
             places = np.unravel_index(index, (len(first.atoms), *first.shape))
             z = values + self._problems[which].penalty.terms_at(index).gradient(values) / rho[which]
