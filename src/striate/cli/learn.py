@@ -175,7 +175,7 @@ def learn(
         f"{output}: {len(fit.dictionary)} atoms from {used} files in {seconds:.1f} s; {change}"
     )
     if fit.artefacts:
-        summary += f"; {len(fit.artefacts)} artefacts set aside"
+        summary += f"; artefacts set aside: {len(fit.artefacts)}"
     doubts = [str(warning.message) for warning in caught]
     for doubt in doubts:
         say(f"warning: {doubt}")

@@ -95,7 +95,8 @@ def draw_crops(
         raise InputError(
             "there is nothing to learn from: the signals are missing, or blank once preprocessed"
         )
-    return CropSets(training.crops(), held_out.crops())
+    can_judge = any(crop.detail.any() for crop in held_out.crops())
+    return CropSets(training.crops(), held_out.crops() if can_judge else [])
 
 
 def _preprocess(

@@ -1,6 +1,7 @@
 """What each window adds to the whole signal's code, its figures and its certificate."""
 
 import math
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -100,14 +101,20 @@ class Tally:
 
     def finish(self) -> tuple[np.ndarray, np.ndarray, list[Misfit]]:
         """The whole code's increasing indices, its values and its misfits."""
-        index = np.concatenate(self._indices)
-        order = np.argsort(index, kind="stable")
+        # Each window's part is in order already, and sorting would take several copies of all.
+        firsts = np.arange(len(self._atoms) + 1) * self._length
+        bounds = [np.searchsorted(indices, firsts) for indices in self._indices]
+
+        def by_atom(parts: list[np.ndarray]) -> np.ndarray:
+            split = [np.split(part, at[1:-1]) for part, at in zip(parts, bounds, strict=True)]
+            return np.concatenate(list(chain.from_iterable(zip(*split, strict=True))))
+
         misfits = [
             Misfit(
                 energy=sum(part.energy for part in parts),
-                correlation=np.concatenate([part.correlation for part in parts])[order],
+                correlation=by_atom([part.correlation for part in parts]),
                 peak=max(part.peak for part in parts),
             )
             for parts in zip(*self._misfits, strict=True)
         ]
-        return index[order], np.concatenate(self._values)[order], misfits
+        return by_atom(self._indices), by_atom(self._values), misfits
