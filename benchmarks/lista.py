@@ -1,15 +1,23 @@
-"""Time the estimators of `striate.lista` on the paper's synthetic problem.
+"""The estimators of `striate.lista` on the paper's synthetic problem.
 
-python benchmarks/lista.py
+python benchmarks/lista.py [speed] [without_coefficients]
 """
 
+import sys
 import time
 from functools import partial
 
 import numpy as np
 import torch
 
-from striate.lista import BayesianLista, Lista, PosteriorLista, make_problem
+from striate.lista import (
+    BayesianLista,
+    Lista,
+    PosteriorLista,
+    calibration_error,
+    make_problem,
+    relative_error,
+)
 from striate.lista.probabilistic_backprop import Gamma, Likelihood, Weights, log_normaliser, update
 
 
@@ -28,7 +36,24 @@ def gradient_by_autograd(weights, likelihood):
     torch.autograd.grad(log_normaliser(leaves, likelihood), leaves)
 
 
-def main():
+def without_coefficients():
+    """Fit on 1,000 samples, with and without their coefficients, and score on 1,000 others."""
+    for smallest, seed in ((0.1, 1), (0.1, 2), (0.1, 3), (0.0, 1)):
+        design, observations, truth = make_problem(2000, smallest=smallest, random_state=seed)
+        for name, known in (("with", truth[:1000]), ("without", None)):
+            start = time.perf_counter()
+            model = PosteriorLista(design, 20, random_state=0).fit(observations[:1000], known)
+            seconds = time.perf_counter() - start
+            belief = model.predict_distribution(observations[1000:])
+            print(
+                f"smallest {smallest}, seed {seed}, {name} coefficients: "
+                f"error {relative_error(truth[1000:], belief.mean):.3f}, calibration error "
+                f"{calibration_error(truth[1000:], belief):.3f}, fit in {seconds:.1f} s",
+                flush=True,
+            )
+
+
+def speed():
     design, observations, coefficients = make_problem(1000, random_state=0)
     print(f"K = 50, D = 100, 1,000 pairs, {torch.get_num_threads()} torch thread(s)")
 
@@ -59,4 +84,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    for part in (speed, without_coefficients):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

@@ -1,6 +1,7 @@
 """The estimators that a learned network must beat: ISTA, FISTA, the lasso and a linear map."""
 
-from typing import ClassVar
+import copy
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,6 +46,41 @@ class Ista(SparseRegressor):
         self.design = design
         self.depth = depth
         self.penalty = penalty
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn from example pairs. With a `design` and a `penalty`, there is nothing to learn.
+
+        Args:
+            X: The observations, `(n, K)`.
+            y: Their true coefficients, `(n, D)`. Without them, no offset is removed.
+
+        Returns:
+            This estimator.
+        """
+        if y is not None:
+            return super().fit(X, y)
+        self._require("design", "penalty")
+        design, _ = self._checked_without_coefficients(X)
+        self.observation_offset_ = np.zeros(len(design))
+        self.observation_weights_ = np.ones(len(design))
+        self.observation_scale_, self.coefficient_scale_ = float(np.abs(design).max()), 1.0
+        self.design_ = design / self.observation_scale_
+        self.step_, self.penalty_ = ista_step_size(self.design_), self.penalty
+        self.is_fitted_ = True
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Estimate the coefficients. With a `design` and a `penalty`, no `fit` need come first.
+
+        Args:
+            X: The observations, `(n, K)`.
+
+        Returns:
+            The estimates, `(n, D)`.
+        """
+        if self.__sklearn_is_fitted__() or self.design is None or self.penalty is None:
+            return super().predict(X)
+        return copy.copy(self).fit(X).predict(X)
 
     def _check_settings(self) -> None:
         if self.depth is not None:

@@ -216,6 +216,26 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
             coefficients = check_array(y, ensure_2d=False, input_name="y", **layout)
         return Pairs(np.asarray(X), coefficients.reshape(len(coefficients), -1))
 
+    def _require(self, *settings: str) -> None:
+        """Refuse a fit without coefficients, unless these settings make up for them."""
+        if missing := [name for name in settings if getattr(self, name) is None]:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None; "
+                f"give the coefficients, or else the {' and the '.join(missing)}"
+            )
+
+    def _checked_without_coefficients(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The design and the observations. It starts a fit afresh, and notes their shapes."""
+        self.is_fitted_ = False
+        self._check_settings()
+        with _as_input_error():
+            observations = validate_data(self, X, reset=True, dtype=np.float64, order="C")
+            columns = check_array(self.design, input_name="design").shape[1]
+        self.n_outputs_, self.flat_target_ = columns, False
+        design = self._checked_design(Pairs(observations, np.empty((len(observations), columns))))
+        assert design is not None
+        return design, observations
+
     def _checked_design(self, pairs: Pairs) -> np.ndarray | None:
         if self.design is None:
             return None

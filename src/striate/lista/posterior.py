@@ -1,20 +1,24 @@
 """An unrolled network with a spike-and-slab posterior in every layer."""
 
 import itertools
+from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from striate.errors import InputError
 from striate.lista.descent import Trainable, run_adam
 from striate.lista.estimator import ProbabilisticRegressor, check_counts, check_seed, draw_seed
 from striate.lista.pairs import Pairs, estimate_design
 from striate.lista.prior import LinearModel, fit_linear_model, noise_variance
+from striate.lista.unlabelled import FEWEST_OBSERVATIONS, fit_generator
 from striate.lista.vamp import initial_corrections, recalibrated, unrolled_vamp
 from striate.model.distributions.arrays import to_numpy
 from striate.model.distributions.spike_and_slab import SpikeAndSlab
 
 _FOLDS = 5
+_SIMULATED_PAIRS = 4000
 _BATCH_SIZE = 100
 _LEARNING_RATE = 0.04
 
@@ -24,7 +28,7 @@ class PosteriorLista(ProbabilisticRegressor):
 
     The pairs give each coordinate's spike-and-slab prior, the correlations between coordinates, and
     the noise. Each layer then learns eleven scalars, which correct for small, correlated or badly
-    conditioned designs.
+    conditioned designs. With a known design, `fit` needs no coefficients.
 
     Args:
         design: `(K, D)`. If None, it is estimated by least squares, which needs many more than `D`
@@ -49,6 +53,35 @@ class PosteriorLista(ProbabilisticRegressor):
         self.depth = depth
         self.steps = steps
         self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn from example pairs, or with a known design from observations alone.
+
+        Args:
+            X: The observations, `(n, K)`.
+            y: Their true coefficients, `(n, D)`. Without them, the prior and the noise that make
+                the observations likeliest are found, and the layers learn on simulated pairs.
+
+        Returns:
+            This estimator.
+        """
+        if y is not None:
+            return super().fit(X, y)
+        self._require("design")
+        design, observations = self._checked_without_coefficients(X)
+        if len(observations) < FEWEST_OBSERVATIONS:
+            raise InputError(
+                f"without coefficients PosteriorLista needs at least {FEWEST_OBSERVATIONS} "
+                f"samples, got {len(observations)}"
+            )
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        with self._computing():
+            pairs = fit_generator(design, observations, rng).simulate(_SIMULATED_PAIRS, rng)
+        names = getattr(self, "feature_names_in_", None)  # simulated pairs have none
+        super().fit(*pairs)
+        if names is not None:
+            self.feature_names_in_ = names
+        return self
 
     def _check_settings(self) -> None:
         check_counts(depth=self.depth, steps=self.steps)

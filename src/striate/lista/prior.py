@@ -78,8 +78,8 @@ def coordinate_priors(coefficients: np.ndarray) -> SpikeAndSlab:
     has_variance = counts > 1
     log_variances = np.log(np.where(has_variance, variances, 1.0))
     unbiased = log_variances - digamma(freedom / 2) + np.log(freedom / 2)
-    slab_variance = np.exp(_pooled(unbiased, polygamma(1, freedom / 2), has_variance))
-    slab_mean = _pooled(means, slab_variance / np.maximum(counts, 1), counts > 0)
+    slab_variance = np.exp(pooled(unbiased, polygamma(1, freedom / 2), has_variance))
+    slab_mean = pooled(means, slab_variance / np.maximum(counts, 1), counts > 0)
     log_odds = logit(_pooled_rates(counts, len(coefficients)))
     return SpikeAndSlab.from_log_odds(log_odds, slab_mean, slab_variance)
 
@@ -92,7 +92,7 @@ def _pooled_rates(counts: np.ndarray, trials: int) -> np.ndarray:
     return (counts + prior_trials * rate) / (trials + prior_trials)
 
 
-def _pooled(
+def pooled(
     estimates: np.ndarray, sampling_variances: np.ndarray, is_usable: np.ndarray
 ) -> np.ndarray:
     """Posterior means in DerSimonian and Laird's random-effects model."""
