@@ -23,6 +23,7 @@ BANK = striate.Dictionary(TONES)
 SEEDS = (10, 11)
 
 CALCIUM_RATE = 100
+RISE, DECAY = 0.05, 1.0  # seconds
 CALCIUM_BIN = 4  # samples: the spikefinder challenge scores at 25 Hz
 
 
@@ -87,30 +88,31 @@ def binned_correlation(estimate, spikes, delay=0):
     return np.corrcoef(series.reshape(2, -1, CALCIUM_BIN).sum(axis=2))[0, 1]
 
 
-def mean_spikes(trace, decay):
-    """The mean code for a transient that jumps, and then falls by `decay` at each sample."""
-    transient = decay ** np.arange(round(-4 / np.log(decay)))
+def mean_spikes(trace):
+    """The mean code, moved from the transient's middle to its onset."""
+    seconds = np.arange(1, 4 * DECAY * CALCIUM_RATE + 1) / CALCIUM_RATE
+    transient = np.exp(-seconds / DECAY) * (1 - np.exp(-seconds / RISE))
     belief = striate.posterior(trace, striate.Dictionary([transient]), nonnegative=True)
     return np.roll(belief.mean_code[0], -(len(transient) // 2))
 
 
 def calcium(data):
-    """Both sides use the decay that OASIS estimates from the trace. Spikes serve only to score."""
+    """One transient serves all cells. The recorded spikes serve only to score."""
     traces, spikes = (
-        striate.read_recording(
-            data / f"recordings/spikefinder-{kind}.csv", rate=CALCIUM_RATE
-        ).values
+        striate.read_recording(data / f"recordings/spikefinder-{kind}.csv", rate=CALCIUM_RATE)
         for kind in ("calcium", "spikes")
     )
-    estimates, truths = {"OASIS": [], "posterior": []}, []
-    for trace, truth in zip(traces, spikes, strict=True):
-        known = np.isfinite(trace)
-        _, theirs, _, decay, _ = deconvolve(trace[known])
-        estimates["OASIS"].append(theirs)
-        estimates["posterior"].append(mean_spikes(trace[known], float(np.squeeze(decay))))
-        truths.append(truth[known])
-    for name, cells in estimates.items():
-        pairs = list(zip(cells, truths, strict=True))
+    known = np.isfinite(traces.values)
+    truths = [row[is_known] for row, is_known in zip(spikes.values, known, strict=True)]
+    cells = [row[is_known] for row, is_known in zip(traces.values, known, strict=True)]
+    same_transient = {"tau_d": DECAY, "tau_r": RISE, "framerate": CALCIUM_RATE}
+    methods = {
+        "OASIS, at its defaults": lambda trace: deconvolve(trace)[1],
+        "OASIS, given the transient": lambda trace: deconvolve(trace, **same_transient)[1],
+        "posterior": mean_spikes,
+    }
+    for name, method in methods.items():
+        pairs = list(zip(map(method, cells), truths, strict=True))
         table = np.array([[binned_correlation(*pair, lag) for pair in pairs] for lag in range(16)])
         print(
             f"{name}: {table[0].mean():.3f} ({table[0].round(2)}); "

@@ -22,6 +22,7 @@ _DRIFT_CYCLES = 0.3  # per duration: the default high-pass
 _MIN_LENGTH = 5  # samples in a duration
 _MIN_DURATIONS = 5  # in a recording
 _MAX_ATOMS = 64
+_MAX_THREADS = 4  # each holds a chunk, and more would only wait for the reading
 
 
 def find_events(
@@ -54,7 +55,7 @@ def find_events(
         notch: In hertz: the mains frequency.
         min_probability: Less likely rows are left out.
         seed: The same seed gives the same result.
-        threads: By default, every core. The result does not depend on it.
+        threads: By default, up to four cores. The result does not depend on it.
         progress: Called with the chunks that were searched and their total, after learning.
 
     Returns:
@@ -78,7 +79,7 @@ def find_events(
     del samples
     model = learn(stretch, length, atoms, rng)
     del stretch
-    with Team(cores) as team:
+    with Team(min(cores, _MAX_THREADS)) as team:
         candidates, chances = scan(filtered, units, model, team, progress)
     rows = chances > least
     return _assemble(candidates.take(rows), chances[rows], model.filters, units, filtered)

@@ -9,7 +9,7 @@ from striate.errors import InputError
 from striate.events.noise import Whitening, fit_whitening
 from striate.recordings.recording import Recording
 
-_LEARNING_VALUES = 3_000_000  # samples times channels
+_LEARNING_VALUES = 2_000_000  # samples times channels
 _PIECES = 32
 _MIN_PIECE = 20  # waveform lengths
 _MIN_PIECES = 3
