@@ -24,7 +24,7 @@ SEEDS = range(3)
 def records(data):
     """Each record, with its beats' samples and symbols. These serve only to score."""
     for header in sorted((data / "recordings/mitdb").glob("*.hea")):
-        labels = wfdb.read_annotations(str(header.with_suffix("")), "atr")
+        labels = wfdb.read_annotations(header.with_suffix(".atr"))
         is_beat = np.isin(labels.symbol, BEAT_SYMBOLS)
         yield header, labels.sample[is_beat], np.array(labels.symbol)[is_beat]
 

@@ -13,7 +13,7 @@ from striate.events.sampling.run import MAX_DISAGREEMENT
 from striate.model.dictionary import Dictionary
 from striate.validation import positive_number, whole_number
 
-_BLOCK_VALUES = 2**22  # of all draws together
+_BLOCK_VALUES = 2**21  # of all draws together
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,7 +77,7 @@ class Posterior:
         """The clean signal's standard deviation, in the signal's shape."""
         result = np.empty(self._offset.shape)
         for where, values in self._blocks():
-            result[where] = values.std(axis=-1, ddof=1)
+            result[where] = values.std(axis=-1, ddof=1, dtype=float)
         return self._dictionary.from_canonical(result * self._gain)
 
     def interval(self, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
@@ -175,12 +175,12 @@ class Posterior:
         for start in range(0, length, step):
             stop = min(start + step, length)
             shape[axis] = stop - start + 2 * margin
-            inner, values = (*before, slice(margin, -margin)), []
-            for events, amplitudes in draws:
+            inner = (*before, slice(margin, -margin))
+            where = (*before, slice(start, stop))
+            values = np.empty((*self._offset[where].shape, self.draws), np.float32)
+            for index, (events, amplitudes) in enumerate(draws):
                 rows = slice(*np.searchsorted(events[:, axis], (start - margin, stop + margin)))
-                moved = events[rows].copy()
-                moved[:, axis] -= start - margin
-                values.append(
-                    synthesise(self._atoms, Draw(moved, amplitudes[rows]), (*shape,))[inner]
-                )
-            yield (*before, slice(start, stop)), np.moveaxis(np.array(values), 0, -1)
+                moved = Draw(events[rows].copy(), amplitudes[rows])
+                moved.events[:, axis] -= start - margin
+                values[..., index] = synthesise(self._atoms, moved, tuple(shape))[inner]
+            yield where, values

@@ -20,7 +20,7 @@ _STRIPES = 16
 _MIN_CANDIDATES_PER_THREAD = 20_000
 # Moves in a window at each sweep: where no chain has an event, for each event that the other
 # chains share, and for each that they do not.
-_QUIET_EFFORT, _SHARED_EFFORT, _DISPUTED_EFFORT = 0.5, 0.2, 0.5
+_QUIET_EFFORT, _SHARED_EFFORT, _DISPUTED_EFFORT = 0.4, 0.2, 0.45
 _MAX_EFFORT = 8.0
 _EFFORT_MEMORY = 0.7
 
@@ -55,6 +55,8 @@ class Chains:
             size=(depth, height, width),
         )
         self._effort = np.ones((CHAINS, *grid))
+        self._scratches: list[Scratch] = []
+        self._scratch_for: tuple = ()
 
     @property
     def window(self) -> tuple[int, ...]:
@@ -67,16 +69,20 @@ class Chains:
         terms = prior.terms(math.prod(size), noise_precision)
         work = CHAINS * tables.correlation.size // _MIN_CANDIDATES_PER_THREAD
         stripes = self._stripes(tables.extent)
-        for boxes in filter(None, (stripes[::2], stripes[1::2])):
-            jobs = np.array([(chain, 0, *box) for box in boxes for chain in range(CHAINS)])
-            jobs[:, 1] = self._rng.integers(2**63, size=len(jobs))
-            threads = max(min(self._team.size, len(jobs), work), 1)
-            run = partial(sweep, tables, terms, self._cells, self._effort)
+        threads = max(min(self._team.size, CHAINS * (len(stripes) + 1) // 2, work), 1)
+        if self._scratch_for != (tables.extent, threads):
+            self._scratches = [Scratch.allocate(size, tables.extent, atoms) for _ in range(threads)]
+            self._scratch_for = tables.extent, threads
+        ordered = stripes[::2] + stripes[1::2]
+        jobs = np.array([(chain, 0, *box) for box in ordered for chain in range(CHAINS)])
+        jobs[:, 1] = self._rng.integers(2**63, size=len(jobs))
+        # The odd stripes wait for the even ones, unless each chain has one thread anyway.
+        phases = np.split(jobs, [CHAINS * len(stripes[::2])]) if CHAINS % threads else [jobs]
+        run = partial(sweep, tables, terms, self._cells, self._effort, sweeps)
+        for phase in phases:
+            shares = [phase[thread::threads].copy() for thread in range(threads)]
             self._team.run(
-                [
-                    partial(run, share, sweeps, Scratch.allocate(size, tables.extent, atoms))
-                    for share in (jobs[thread::threads].copy() for thread in range(threads))
-                ]
+                [partial(run, *own) for own in zip(shares, self._scratches, strict=True)]
             )
 
     def draws(self) -> list[Draw]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
+import scipy.ndimage
 
 from striate.events.kernels.sums import add_events
 from striate.events.noise import Whitening, box
@@ -81,14 +82,15 @@ class Likelihood:
         _, channels, depth, height, width = atoms.shape
         margins = [(0, 0), (0, 0), *((size - 1, size - 1) for size in (depth, height, width))]
         reversed_atoms = np.moveaxis(atoms[..., ::-1, ::-1, ::-1], 0, -1)
-        any_dropped = dropped.any(axis=0, keepdims=True).astype(float)
+        extent, shape = atoms.shape[2:], np.subtract(dropped.shape[1:], atoms.shape[2:]) + 1
+        is_cut = scipy.ndimage.maximum_filter(dropped.any(axis=0), extent)
         return Tables(
             correlation=_correlate(self._signal, atoms),
             energy=np.maximum(_correlate(self._usable.astype(float), atoms**2), 0),
             gram=_correlate(np.pad(atoms, margins), atoms),
             influence=np.ascontiguousarray(reversed_atoms).reshape(channels, depth, height, -1),
             dropped=dropped,
-            is_cut=_correlate(any_dropped, np.ones((1, 1, depth, height, width))) > 0.5,
+            is_cut=is_cut[box(np.array(extent) // 2, tuple(shape))].copy(),
             extent=(depth, height, width),
         )
 

@@ -47,7 +47,7 @@ def posterior(
         rate: Fixes the probability that a coefficient is not zero: a number, or `(K,)`.
         slab: Fixes the standard deviation of such a coefficient, about zero: a number, or `(K,)`.
         seed: The same seed gives the same result.
-        max_sweeps: The budget of each chain, if they do not agree after the first 180.
+        max_sweeps: The budget of each chain, if they do not agree after the first 148.
         threads: By default, every core. The result does not depend on it.
 
     Returns:

@@ -15,10 +15,10 @@ from striate.events.sampling.prior import fit_prior
 MAX_DISAGREEMENT = 0.05
 _DISPUTED = 0.8  # a difference between two chains' probabilities of an event
 
-_WARM_UP_ROUNDS = 40
-_SWEEPS_PER_ROUND = 2
+_WARM_UP_ROUNDS = 48  # of one sweep
+_SWEEPS_PER_DRAW = 2
 _DRAWS_PER_CHAIN = 50
-_COLOUR_FITS = (6, 12, 20, 30)  # the rounds after which the noise's colour is fitted again
+_COLOUR_FITS = (9, 17, 27, 39)  # the rounds after which the noise's colour is fitted again
 _CLEAR_EVENT = 3.0  # standard errors
 _COOLING = 0.6  # the least share of the noise's variance that is left after a round
 _FIRST_COVERAGE = 0.4  # of the signal by events, under the first prior
@@ -62,7 +62,7 @@ class Run:
     def sample(self, max_sweeps: int) -> Sample:
         """Draw, and while the chains differ, start again with twice the sweeps between draws."""
         self._warm_up()
-        spacing = _SWEEPS_PER_ROUND
+        spacing = _SWEEPS_PER_DRAW
         while True:
             draws = [draw for _ in range(_DRAWS_PER_CHAIN) for draw in self._round(spacing)]
             disagreement = _disagreement(draws, self._shape, self._chains.window)
@@ -74,7 +74,7 @@ class Run:
 
     def _warm_up(self) -> None:
         for _ in range(_WARM_UP_ROUNDS):
-            draws = self._round(_SWEEPS_PER_ROUND)
+            draws = self._round(sweeps=1)
             self._chains.focus(draws)
             if self._given.noise is None and self._rounds in _COLOUR_FITS:
                 self._refit_colour(draws[0])

@@ -14,6 +14,7 @@ Window = tuple[Triple, Triple]
 
 CELL_CAPACITY = 24  # events; the prior forbids more
 MAX_FREE = 6  # events whose amplitudes one move integrates out
+_CACHE_LINE = 64  # bytes
 
 
 class Tables(NamedTuple):
@@ -53,7 +54,7 @@ class Cells(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    random: np.ndarray  # (1,): the generator's state
+    random: np.ndarray  # its first element is the generator's state
     near: np.ndarray  # (n, 4): the events around the window; the free ones are put first
     near_amplitudes: np.ndarray  # (n,)
     ranks: np.ndarray  # (n,): the events with the lowest are freed
@@ -76,17 +77,25 @@ class Scratch(NamedTuple):
         )
         near = cells * CELL_CAPACITY
         return cls(
-            random=np.empty(1, np.uint64),
-            near=np.empty((near, 4), np.int32),
-            near_amplitudes=np.empty(near),
-            ranks=np.empty(near),
-            spare=np.empty((4, 4), np.int32),
-            cholesky=np.empty((MAX_FREE, MAX_FREE)),
-            solved=np.empty(MAX_FREE),
-            coupling=np.empty((MAX_FREE, candidates)),
-            correlation=np.empty(candidates),
-            energy=np.empty(candidates),
-            precision=np.empty(candidates),
-            shift=np.empty(candidates),
-            weights=np.empty(candidates + 1),
+            random=_apart(1, np.uint64),
+            near=_apart((near, 4), np.int32),
+            near_amplitudes=_apart(near),
+            ranks=_apart(near),
+            spare=_apart((4, 4), np.int32),
+            cholesky=_apart((MAX_FREE, MAX_FREE)),
+            solved=_apart(MAX_FREE),
+            coupling=_apart((MAX_FREE, candidates)),
+            correlation=_apart(candidates),
+            energy=_apart(candidates),
+            precision=_apart(candidates),
+            shift=_apart(candidates),
+            weights=_apart(candidates + 1),
         )
+
+
+def _apart(shape: int | tuple[int, int], dtype: type = np.float64) -> np.ndarray:
+    """An array on cache lines of its own, which no other thread writes and no vector straddles."""
+    size = np.dtype(dtype).itemsize * (shape if isinstance(shape, int) else math.prod(shape))
+    memory = np.empty(size + 2 * _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -41,8 +41,8 @@ def sweep(
     terms: Terms,
     cells: Cells,
     effort: np.ndarray,
-    jobs: np.ndarray,
     sweeps: int,
+    jobs: np.ndarray,
     scratch: Scratch,
 ) -> None:
     """Tile each job's box with windows, `sweeps` times at random offsets, and make moves in them.

@@ -28,8 +28,13 @@ def below(state: np.ndarray, count: int) -> int:
 
 @subroutine
 def normal(state: np.ndarray) -> float:
-    """A standard normal draw, by Box and Muller's method."""
-    return math.sqrt(-2 * math.log(uniform(state))) * math.cos(2 * math.pi * uniform(state))
+    """A standard normal draw, by Leva's ratio of uniforms, which seldom needs a logarithm."""
+    while True:
+        u, v = uniform(state), 1.7156 * (uniform(state) - 0.5)
+        x, y = u - 0.449871, abs(v) + 0.386595
+        q = x**2 + y * (0.196 * y - 0.25472 * x)
+        if q < 0.27597 or (q <= 0.27846 and v**2 <= -4 * u**2 * math.log(u)):
+            return v / u
 
 
 @subroutine
