@@ -79,7 +79,7 @@ def test_artefacts_gaps_and_a_flat_channel_harm_nothing_else():
     signal, times, *_ = planted(0.05)
     values = np.stack([signal, np.full_like(signal, 3.0)])
     values[0, 9000:9300] += 300 * np.random.default_rng(0).standard_normal(300)
-    values[:, 20_000:24_000] = np.nan
+    values[:, 20_000:24_000] = values[:, ::23] = np.nan
     events = find(values)
 
     def clear(seconds):

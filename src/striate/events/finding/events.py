@@ -44,7 +44,8 @@ class Events:
         return len(self.time)
 
     def __repr__(self) -> str:
-        found = f"{self.counts.sum():,} found of {len(self.waveforms)} atoms"
+        atoms = len(self.waveforms)
+        found = f"{self.counts.sum():,} found of {atoms} atom{'s' * (atoms > 1)}"
         return f"Events({found}, in {self.recording.duration:g} s)"
 
     @property

@@ -75,7 +75,7 @@ def find_events(
 
     samples = read_for_learning(filtered, length)
     units = channel_units(samples, source)
-    stretch = Stretch.of(samples, units)
+    stretch = Stretch.of(samples, units, length)
     del samples
     model = learn(stretch, length, atoms, rng)
     del stretch
@@ -106,7 +106,9 @@ def _assemble(
     """In seconds and in the recording's units, with the most frequent atom first."""
     length, middle = filters.length, filters.waveforms.shape[2] // 2
     in_own_units = filters.waveforms * np.where(np.isinf(units), 0, units)[:, None]
-    comparable = in_own_units if len(set(source.units)) == 1 else filters.waveforms
+    comparable = filters.waveforms
+    if len(set(source.units)) == 1:
+        comparable = in_own_units / units[np.isfinite(units)].max()
     waveforms, peaks, delays, heights = [], [], [], []
     for waveform, compared, whitened in zip(in_own_units, comparable, filters.atoms, strict=True):
         part, peak = kept_part(compared, length), peak_of(compared, whitened, length)

@@ -42,7 +42,9 @@ def scan(
         tasks = []
         for start in starts[batch : batch + team.size]:  # a file's reader may not suit threads
             samples = recording.read(max(start - margin, 0), start + step + margin)
-            tasks.append(partial(match_chunk, start, Stretch.of(samples, units)))
+            tasks.append(
+                partial(match_chunk, start, Stretch.of(samples, units, model.filters.length))
+            )
         team.run(tasks)
         if progress:
             progress(len(found), len(starts))

@@ -14,6 +14,8 @@ _PIECES = 32
 _MIN_PIECE = 20  # waveform lengths
 _MIN_PIECES = 3
 _NOISE_FLOOR = 1e-6  # a variance, in the channels' units
+_SHORT_GAP = 0.1  # of the duration
+_LARGEST = 1e6  # units; no artefact may overflow single precision
 _FLAT = 1e-9  # of a channel's offset: a filter leaves no more of a constant
 
 
@@ -24,10 +26,13 @@ class Stretch(NamedTuple):
     known: np.ndarray  # (channels, n)
 
     @classmethod
-    def of(cls, samples: np.ndarray, units: np.ndarray) -> "Stretch":
-        """From `(channels, n)` samples in which NaN is missing."""
+    def of(cls, samples: np.ndarray, units: np.ndarray, length: int) -> "Stretch":
+        """From `(channels, n)` samples in which NaN is missing, for a duration of `length`."""
         known = np.isfinite(samples)
-        return cls(np.where(known, samples / units[:, None], 0).astype(np.float32), known)
+        values = np.where(known, samples / units[:, None], 0).clip(-_LARGEST, _LARGEST)
+        for channel in np.flatnonzero(known.any(axis=1) & ~known.all(axis=1)):
+            _bridge(values[channel], known[channel], max(int(_SHORT_GAP * length), 1))
+        return cls(values.astype(np.float32), known)
 
     @property
     def samples(self) -> int:
@@ -50,6 +55,14 @@ class Stretch(NamedTuple):
         preferred = (is_live & (power <= limit))[None, None]
         values, known = (part[:, None, None] for part in self)
         return fit_whitening(values, known, preferred, _NOISE_FLOOR)
+
+
+def _bridge(values: np.ndarray, known: np.ndarray, longest: int) -> None:
+    """Interpolate across short gaps, in place. Each would blind the whitening for all its lags."""
+    present, missing = np.flatnonzero(known), np.flatnonzero(~known)
+    gaps = np.concatenate([[np.inf], np.diff(present) - 1, [np.inf]])
+    bridged = missing[gaps[np.searchsorted(present, missing)] <= longest]
+    values[bridged], known[bridged] = np.interp(bridged, present, values[present]), True
 
 
 def read_for_learning(recording: Recording, length: int) -> np.ndarray:

@@ -102,7 +102,7 @@ class Posterior:
         low, high = self._dictionary.from_canonical(self._offset + self._gain * ends)
         return low, high
 
-    def events(self, tolerance: int = 5, min_probability: float = 0.1) -> CodeEvents:
+    def events(self, tolerance: int = 5, min_probability: float = 0.05) -> CodeEvents:
         """List the events. Smooth atoms share an event among nearby positions, hence a tolerance.
 
         Args:

@@ -81,7 +81,7 @@ class Run:
 
     def _refit_colour(self, draw: Draw) -> None:
         heat = self._variance / self.likelihood.noise_variance(draw)
-        if self._rounds < _COLOUR_FITS[1]:
+        if self._rounds == _COLOUR_FITS[0]:
             # Faint events and noise of their colour trade places slowly. The first colour was too
             # quiet, so its faint events are given back to the noise.
             energies = self.likelihood.atom_energies[draw.events[:, 3]]
@@ -103,7 +103,8 @@ class Run:
         variance = 1.0
         if self._given.noise is None:
             variance = self.likelihood.noise_variance(self._draws[self._rounds % CHAINS])
-        self._variance = max(variance, _COOLING * self._variance)
+        is_cooling = self._rounds < _WARM_UP_ROUNDS
+        self._variance = max(variance, _COOLING * self._variance * is_cooling)
         self._fit_prior()
         return self._draws
 
