@@ -65,7 +65,8 @@ class Ista(SparseRegressor):
         self.observation_weights_ = np.ones(len(design))
         self.observation_scale_, self.coefficient_scale_ = float(np.abs(design).max()), 1.0
         self.design_ = design / self.observation_scale_
-        self.step_, self.penalty_ = ista_step_size(self.design_), self.penalty
+        self.step_ = ista_step_size(self.design_)
+        self.penalty_ = positive_number(self.penalty, "the 'penalty' parameter")
         self.is_fitted_ = True
         return self
 

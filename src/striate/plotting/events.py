@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -47,7 +48,7 @@ def draw_events(events: Events, start: float | None = None, seconds: float | Non
     heights = 2.4 * math.ceil(atoms / columns), 0.9 + len(channels), 2.0
     figure = Figure(figsize=(12, sum(heights)), layout="constrained")
     figure.suptitle(literal(f"{Path(recording.name).name}: {events.counts.sum():,} events"))
-    top, middle, bottom = figure.subfigures(3, height_ratios=heights)
+    top, middle, bottom = figure.subfigures(3, squeeze=False, height_ratios=heights)[:, 0]
     for atom in range(atoms):
         axes = top.add_subplot(math.ceil(atoms / columns), columns, atom + 1)
         _draw_waveform(axes, events, atom, channels)
@@ -87,8 +88,10 @@ def _draw_waveform(axes: Axes, events: Events, atom: int, channels: list[int]) -
     times = (np.arange(events.waveforms.shape[2]) - events.peaks[atom]) / recording.rate
     for order, channel in enumerate(channels):
         name, grey = literal(recording.channel_names[channel]), str(0.75 * order / len(channels))
-        line = {"color": grey, "linestyle": ("-", "--", ":")[order % 3], "linewidth": 1.2}
-        axes.plot(times, typical * events.waveforms[atom, channel], label=name, **line)
+        dashes = ("-", "--", ":")[order % 3]
+        axes.plot(
+            times, typical * events.waveforms[atom, channel], label=name, color=grey, ls=dashes
+        )
     apply_style(axes)
     _shorten_ticks(axes)
     axes.set_title(f"atom {atom}: {events.counts[atom]:,}", color=COLOURS[atom % len(COLOURS)])
@@ -124,7 +127,11 @@ def _draw_trace(
         time, chance = events.time[row], events.probability[row]
         mark = _mark(events.atom[row], chance > FOUND)
         panels[0].plot(time, 1.0, transform=above, clip_on=False, markersize=6, **mark)
-        label = {"textcoords": "offset points", "ha": "center", "fontsize": "x-small"}
+        label: dict[str, Any] = {
+            "textcoords": "offset points",
+            "ha": "center",
+            "fontsize": "x-small",
+        }
         panels[0].annotate(f"{chance:.2f}", (time, 1.0), (0, 7), above, **label)
 
 
@@ -148,7 +155,7 @@ def _shorten_ticks(axes: Axes) -> None:
         axes.yaxis.set_major_formatter(EngFormatter())
 
 
-def _mark(atom: int, is_found: bool) -> dict:
+def _mark(atom: int, is_found: bool) -> dict[str, Any]:
     """Hollow for a row that does not count as found."""
     colour = COLOURS[atom % len(COLOURS)]
     face = colour if is_found else "white"

@@ -65,7 +65,8 @@ class _Snippets:
 
     def seed(self, atoms: int, rng: np.random.Generator) -> np.ndarray:
         """Snippets drawn as in k-means++: the likelier, the more of them is still unexplained."""
-        middle, left, shapes = self._windows.shape[2] // 2, self._energies, []
+        middle, left = self._windows.shape[2] // 2, self._energies
+        shapes: list[np.ndarray] = []
         for _ in range(atoms):
             odds = left ** (_EMPHASIS if shapes else 1)
             chosen = rng.choice(len(left), p=odds / odds.sum())

@@ -10,7 +10,7 @@ from striate.events.finding.judge import Candidates
 from striate.events.finding.learning import learn
 from striate.events.finding.matching import Filters
 from striate.events.finding.scan import scan
-from striate.events.finding.stretch import Stretch, channel_units, read_for_learning
+from striate.events.finding.stretch import read_scaled
 from striate.events.finding.waveforms import kept_part, peak_of
 from striate.recordings.read import read_recording
 from striate.recordings.recording import Channels, Recording
@@ -73,10 +73,7 @@ def find_events(
         _DRIFT_CYCLES / duration if highpass is None else highpass, lowpass, notch
     )
 
-    samples = read_for_learning(filtered, length)
-    units = channel_units(samples, source)
-    stretch = Stretch.of(samples, units, length)
-    del samples
+    stretch, units = read_scaled(filtered, source, length)
     model = learn(stretch, length, atoms, rng)
     del stretch
     with Team(min(cores, _MAX_THREADS)) as team:

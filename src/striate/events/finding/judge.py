@@ -102,7 +102,8 @@ def _fit(
         clutter.append(_fit_clutter(z[z > THRESHOLD], weights[z > THRESHOLD], length))
     counts = np.bincount(candidates.atom, chances, atoms) + 0.1
     rhythm = fit_rhythm(intervals, chances.sum(), length)
-    return Judge(counts / counts.sum(), *np.transpose(slabs), *np.transpose(clutter), rhythm)
+    (centre, spread), (rate, tail) = np.transpose(slabs), np.transpose(clutter)
+    return Judge(counts / counts.sum(), centre, spread, rate, tail, rhythm)
 
 
 def _fit_slab(own: Candidates, chances: np.ndarray) -> tuple[float, float]:

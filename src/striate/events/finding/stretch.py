@@ -16,7 +16,6 @@ _MIN_PIECES = 3
 _NOISE_FLOOR = 1e-6  # a variance, in the channels' units
 _SHORT_GAP = 0.1  # of the duration
 _LARGEST = 1e6  # units; no artefact may overflow single precision
-_FLAT = 1e-9  # of a channel's offset: a filter leaves no more of a constant
 
 
 class Stretch(NamedTuple):
@@ -65,7 +64,7 @@ def _bridge(values: np.ndarray, known: np.ndarray, longest: int) -> None:
     values[bridged], known[bridged] = np.interp(bridged, present, values[present]), True
 
 
-def read_for_learning(recording: Recording, length: int) -> np.ndarray:
+def _read_pieces(recording: Recording, length: int) -> np.ndarray:
     """All of a short recording; of a long one, evenly spread pieces with gaps between."""
     total = _LEARNING_VALUES // recording.channels
     piece = max(total // _PIECES, _MIN_PIECE * length)
@@ -78,14 +77,23 @@ def read_for_learning(recording: Recording, length: int) -> np.ndarray:
     return samples.reshape(recording.channels, -1)
 
 
-def channel_units(samples: np.ndarray, recording: Recording) -> np.ndarray:
-    """A size that each filtered channel seldom exceeds. It is infinite for one that is flat."""
-    offsets = np.nan_to_num(np.abs(recording.read(0, 1)[:, 0]))
-    units = np.full(len(samples), np.inf)
-    for channel, values in enumerate(samples):
-        sizes = np.abs(values[np.isfinite(values)])
-        if sizes.max(initial=0) > _FLAT * offsets[channel]:
-            units[channel] = max(np.quantile(sizes, 0.99), 1e-6 * sizes.max())
-    if np.isinf(units).all():
-        raise InputError(f"{recording.name} is flat or missing throughout, so it holds no events")
-    return units
+def read_scaled(filtered: Recording, source: Recording, length: int) -> tuple[Stretch, np.ndarray]:
+    """The stretch to learn from, and each channel's unit: a size that it seldom exceeds.
+
+    The unit of a channel that is flat in the `source` is infinite, since a filter leaves only
+    rounding of it.
+    """
+    varies = [np.ptp(_present(row)) > 0 for row in _read_pieces(source, length)]
+    if not any(varies):
+        raise InputError(f"{source.name} is flat or missing throughout, so it holds no events")
+    samples, units = _read_pieces(filtered, length), np.full(source.channels, np.inf)
+    for channel in np.flatnonzero(varies):
+        sizes = np.abs(_present(samples[channel]))
+        units[channel] = max(np.quantile(sizes, 0.99), sizes.max() / _LARGEST) or 1.0
+    return Stretch.of(samples, units, length), units
+
+
+def _present(values: np.ndarray) -> np.ndarray:
+    """The samples that are not missing, or else one zero."""
+    present = values[np.isfinite(values)]
+    return present if len(present) else np.zeros(1)

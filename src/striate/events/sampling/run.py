@@ -130,5 +130,5 @@ def _disagreement(draws: list[Draw], shape: tuple[int, ...], window: tuple[int, 
     distinct, place = np.unique(keys, return_inverse=True)
     counts = np.bincount(place * CHAINS + chain, minlength=len(distinct) * CHAINS)
     chances = np.minimum(counts.reshape(-1, CHAINS) * CHAINS / len(draws), 1)
-    likely = np.count_nonzero(chances.max(axis=1) > 0.5)
+    likely = int(np.count_nonzero(chances.max(axis=1) > 0.5))
     return float(np.count_nonzero(np.ptp(chances, axis=1) > _DISPUTED) / max(likely, 1))
