@@ -19,8 +19,9 @@ _ALWAYS_FEW = 50  # events
 
 _SPECTRUM_SAMPLES = 2**14
 _SPECTRUM_STEPS = 200
+_MUCH_LEFT = 0.25  # of the signal's variance
 _CLEAR_COLOUR = 0.1  # what predicting a sample must take off the log of its variance
-_AS_GOOD = 0.98  # of that gain
+_AS_GOOD = 0.96  # of that gain
 
 _ADVICE = "`posterior` needs events that seldom overlap; `encode` takes a code of any density"
 
@@ -51,9 +52,9 @@ def require_few_events(observation: Observation, draw: Draw) -> None:
 def require_noise_unlike_atoms(observation: Observation, residual: np.ndarray) -> None:
     """Refuse a dense code that passes for coloured noise, as a sum of many events is Gaussian.
 
-    It shows in a residual that holds most of the signal, and whose spectrum is the atoms'.
+    It shows in a residual that holds much of the signal, and whose spectrum is the atoms'.
     """
-    if residual.var() < 0.5 * observation.signal.var():
+    if residual.var() < _MUCH_LEFT * observation.signal.var():
         return
     channel = int(residual.var(axis=(1, 2, 3)).argmax())
     axes = sum(size > 1 for size in residual.shape[1:])
@@ -70,13 +71,15 @@ def require_noise_unlike_atoms(observation: Observation, residual: np.ndarray) -
     by_atoms = _gain_of_atoms(part, observation.atoms[:, channel])
     if by_prediction > _CLEAR_COLOUR and by_atoms > _AS_GOOD * by_prediction:
         raise DenseCodeError(
-            "the code is too dense to sample: most of the signal has the atoms' spectrum, but "
+            "the code is too dense to sample: much of the signal has the atoms' spectrum, but "
             f"holds no separate events. {_ADVICE}. If it is noise, give its level as `noise`"
         )
 
 
 def _gain_of_atoms(part: np.ndarray, atoms: np.ndarray) -> float:
     """By how much white noise plus dense atoms beats white noise, in Whittle's likelihood."""
+    for window in np.ix_(*(np.hanning(size + 2)[1:-1] for size in part.shape)):
+        part = part * np.sqrt(window)  # or the strong bands would leak into the weak
     power = np.abs(scipy.fft.rfftn(part)).ravel() ** 2
     power /= power.mean()
     shapes = [np.abs(scipy.fft.rfftn(atom, part.shape)).ravel() ** 2 for atom in atoms]

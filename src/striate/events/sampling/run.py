@@ -90,7 +90,9 @@ class Run:
         residual = self._observation.residual(draw)
         self.likelihood = refitted(self._observation, residual, self.likelihood.floor)
         self._variance = max(heat, 1.0)
-        if self._rounds == _COLOUR_FITS[-1] and self.likelihood.whitening.is_coloured:
+        # Non-negative atoms are mostly transients that decay, and any drift has their spectrum.
+        can_tell = self.likelihood.whitening.is_coloured and not self._given.nonnegative
+        if self._rounds == _COLOUR_FITS[-1] and can_tell:
             require_noise_unlike_atoms(self._observation, residual)
 
     def _round(self, sweeps: int) -> list[Draw]:
