@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 from striate.events.kernels.sums import add_filtered, add_products
 
@@ -158,24 +157,38 @@ def _lagged_covariance(noise: np.ndarray, positions: np.ndarray, lags: np.ndarra
 
 
 def _regress(covariance: np.ndarray, channels: int, samples: int) -> np.ndarray:
-    """The taps, from the covariance of all lags and, last, of the present."""
-    factor = np.linalg.cholesky(covariance)
+    """The taps, from the covariance of all lags and, last, of the present.
+
+    LAPACK rounds differently on each number of cores, so the algebra is written out.
+    """
+    factor = _cholesky(covariance)
     present, past = factor[-channels:], len(covariance) - channels
     # What the first lags leave is the product of the factor's remaining columns.
-    left = [present[:, used:] @ present[:, used:].T for used in range(0, past + 1, channels)]
-    cost = np.arange(len(left)) * channels**2 * math.log(samples)
-    order = int(np.argmin(samples * np.linalg.slogdet(left).logabsdet + cost))
+    remainders = [present[:, used:] for used in range(0, past + 1, channels)]
+    roots = [_cholesky(np.einsum("ik,jk->ij", part, part)) for part in remainders]
+    misfits = [2 * samples * np.log(root.diagonal()).sum() for root in roots]
+    order = int(np.argmin(misfits + np.arange(len(roots)) * channels**2 * math.log(samples)))
 
     used = order * channels
-    weights = np.zeros((channels, 0))
-    if order:
-        weights = scipy.linalg.solve_triangular(factor[:used, :used].T, present[:, :used].T).T
-    # The symmetric root keeps each whitened channel closest to its own original.
-    deviations = np.sqrt(left[order].diagonal())
-    values, vectors = np.linalg.eigh(left[order] / np.outer(deviations, deviations))
-    root = (vectors / np.sqrt(np.maximum(values, _RIDGE))) @ vectors.T / deviations
-    taps = root @ np.hstack([np.eye(channels), -weights])
+    weights = _solve_lower(factor[:used, :used].T[::-1, ::-1], present[:, :used].T[::-1])[::-1]
+    taps = _solve_lower(roots[order], np.hstack([np.eye(channels), -weights.T]))
     return taps.reshape(channels, order + 1, channels).swapaxes(0, 1)
+
+
+def _cholesky(matrix: np.ndarray) -> np.ndarray:
+    factor = np.zeros_like(matrix)
+    for j in range(len(matrix)):
+        column = matrix[j:, j] - np.einsum("ik,k->i", factor[j:, :j], factor[j, :j])
+        column[0] = max(column[0], _RIDGE / 2 * matrix[j, j])  # which rounding could undercut
+        factor[j:, j] = column / math.sqrt(column[0])
+    return factor
+
+
+def _solve_lower(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    solution = np.zeros(right.shape)
+    for i in range(len(matrix)):
+        solution[i] = (right[i] - np.einsum("k,kj->j", matrix[i, :i], solution[:i])) / matrix[i, i]
+    return solution
 
 
 def _side_by_side(parts: list[Whitening]) -> Whitening:

@@ -140,7 +140,8 @@ def _draw_overview(axes: Axes, events: Events, start: float, stop: float) -> Non
         for is_found in (True, False):
             rows = (events.atom == atom) & ((events.probability > FOUND) == is_found)
             size = float(np.clip(100 / math.sqrt(len(events) + 1), 1.5, 5))
-            mark = _mark(atom, is_found) | {"markersize": size, "markeredgewidth": 0.4}
+            mark = _mark(atom, is_found)
+            mark.update(markersize=size, markeredgewidth=0.4)
             axes.plot(events.time[rows], events.amplitude[rows], rasterized=True, **mark)
     axes.axvspan(start, stop, color="black", alpha=0.15, linewidth=0)
     apply_style(axes)
