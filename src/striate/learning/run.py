@@ -27,6 +27,9 @@ from striate.validation import whole_number
 
 # Rough codes give as good a gradient in far less time; judging atoms needs better ones.
 _TRAINING_TOL = 0.4
+# But a rough code spreads an oscillating waveform over its periods, which bends the atom.
+_SETTLING_TOL = 0.11
+_SETTLING_FROM = 0.5  # of a run with 1-D atoms
 _HELD_OUT_TOL = 0.05
 _TRIAL_TOL = 0.02
 _EVALUATIONS = 6  # of a short run; a checkpoint is written at each
@@ -149,7 +152,9 @@ class Run:
         for number in range(first, total):
             places = range(number * self.plan.batch, (number + 1) * self.plan.batch)
             crops = [self.crops.training[place % len(self.crops.training)] for place in places]
-            feedback = self._code(state.atoms, crops, _TRAINING_TOL)
+            is_settling = state.atoms.shape[2:4] == (1, 1) and number >= _SETTLING_FROM * total
+            tol = _SETTLING_TOL if is_settling else _TRAINING_TOL
+            feedback = self._code(state.atoms, crops, tol)
             state = update.step(state, feedback, number, total, self.constraints)
             has_code = any(each.usage.any() for each in feedback)
             yield state, _mean_objective(crops, feedback), has_code
