@@ -5,6 +5,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from striate.lista import make_problem
+from striate.lista.hidden_layer import hidden_layer
+from striate.lista.moments import Moments, soft_threshold_moments
 from striate.lista.network import ista_start
 from striate.lista.prior_refinement import initial_sites, refine_prior
 from striate.lista.probabilistic_backprop import (
@@ -30,6 +32,19 @@ def setting(depth, variance, pairs=5):
         noise_precision=Gamma(shape=6.0, rate=3.0),
     )
     return Weights(torch.tensor(mean), torch.tensor(variances)), likelihood
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.float32, 1e-5)])
+def test_a_hidden_layer_has_the_moments_of_the_spike_and_slab(dtype, tolerance):
+    means = torch.tensor([-30, -0.2, -0.1, 0, 0.03, 0.1, 0.1001, 2], dtype=dtype)
+    mean, variance = torch.cartesian_prod(means, torch.logspace(-10, 6, 9, dtype=dtype)).T
+    threshold = means[5].item()
+    layer = hidden_layer(Moments(mean, variance), threshold)
+    exact = soft_threshold_moments(mean.double(), variance.double(), threshold)
+    size = mean.abs() + variance.sqrt()
+    assert_allclose(layer.output.mean / size, exact.mean / size, atol=tolerance)
+    assert_allclose(layer.output.variance / variance, exact.variance / variance, atol=tolerance)
+    assert_allclose(layer.slab, exact.slab, atol=tolerance)
 
 
 def test_normaliser_is_the_posters():
@@ -83,7 +98,10 @@ def test_update_is_exact_for_a_linear_gaussian_model():
 
 def test_an_overshooting_update_is_shortened():
     weights, likelihood = setting(8, 1e-3, pairs=50)
-    posterior, derivatives = update(weights, likelihood, repeats=1000)
+    likelihood = likelihood._replace(
+        observations=likelihood.observations.tile(200, 1), targets=likelihood.targets.tile(200, 1)
+    )
+    posterior, derivatives = update(weights, likelihood)
     assert log_normaliser(posterior, likelihood) > derivatives.log_normaliser
     assert ((posterior.mean - weights.mean).abs() <= 3 * weights.variance.sqrt()).all()
     assert (posterior.variance > 0).all()

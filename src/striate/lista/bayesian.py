@@ -1,7 +1,6 @@
 """Bayesian LISTA (Kuzin, Isupova and Mihaylova, 2018), with a calibrated last layer."""
 
 import hashlib
-from collections.abc import Iterator
 from typing import Literal, Self
 
 import numpy as np
@@ -63,9 +62,6 @@ class BayesianLista(ProbabilisticRegressor):
         epochs: Passes of `fit`: 10 by default, and 1,000 for `"published"`.
         batch_size: The most pairs in one assumed-density step; the paper takes one. Early batches
             are smaller.
-        fast_forward: Epoch `e` moves the posterior by about `1 / e`, so let one pass count for
-            `e // 10` epochs: 1,000 take 64 passes. The result is close to that of 1,000 real
-            passes, but not the same.
         random_state: Orders the pairs.
 
     Attributes:
@@ -87,7 +83,6 @@ class BayesianLista(ProbabilisticRegressor):
         settings: Literal["calibrated", "published"] = "calibrated",
         epochs: int | None = None,
         batch_size: int = 100,
-        fast_forward: bool = True,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.design = design
@@ -95,7 +90,6 @@ class BayesianLista(ProbabilisticRegressor):
         self.settings = settings
         self.epochs = epochs
         self.batch_size = batch_size
-        self.fast_forward = fast_forward
         self.random_state = random_state
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -149,10 +143,6 @@ class BayesianLista(ProbabilisticRegressor):
         check_counts(depth=self.depth, batch_size=self.batch_size)
         if self.epochs is not None:
             check_counts(epochs=self.epochs)
-        if not isinstance(self.fast_forward, bool | np.bool_):
-            raise InputError(
-                f"the 'fast_forward' parameter must be True or False, got {self.fast_forward!r}"
-            )
         check_seed(self.random_state)
 
     def _fit_scales(self, pairs: Pairs) -> None:
@@ -223,17 +213,17 @@ class BayesianLista(ProbabilisticRegressor):
 
     def _train(self, pairs: Pairs, epochs: int) -> None:
         if not self._is_calibrated:
-            for repeats in self._epochs_per_pass(epochs):
-                self._make_pass(pairs, repeats)
+            for _ in range(epochs):
+                self._make_pass(pairs)
             return
 
         held_out = Pairs(*np.hsplit(self.held_out_, [self.n_features_in_]))
         best_error = min(
             self._error(self.prior_mean_, held_out), self._error(self.weight_mean_, held_out)
         )
-        for repeats in self._epochs_per_pass(epochs):
+        for _ in range(epochs):
             before = {name: getattr(self, name) for name in _CHANGED_BY_A_PASS}
-            self._make_pass(pairs, repeats)
+            self._make_pass(pairs)
             error = self._error(self.weight_mean_, held_out)
             if error <= _TOLERATED_RISE * best_error:
                 best_error = min(best_error, error)
@@ -243,14 +233,7 @@ class BayesianLista(ProbabilisticRegressor):
         activation = self._last_layer(held_out.observations).activation.mean.numpy()
         self.calibration_ = fit_calibration(activation, self.threshold_, held_out.coefficients)
 
-    def _epochs_per_pass(self, epochs: int) -> Iterator[int]:
-        done = 0
-        while done < epochs:
-            repeats = min(max(done // 10, 1), epochs - done) if self.fast_forward else 1
-            done += repeats
-            yield repeats
-
-    def _make_pass(self, pairs: Pairs, repeats: int) -> None:
+    def _make_pass(self, pairs: Pairs) -> None:
         """Assumed-density steps over all pairs, then expectation propagation for the prior."""
         weights = self._weights()
         waiting = np.random.default_rng([self.seed_, self.n_updates_]).permutation(pairs.size)
@@ -265,16 +248,15 @@ class BayesianLista(ProbabilisticRegressor):
                 depth=self.depth,
                 noise_precision=Gamma(*self.noise_precision_.tolist()),
             )
-            weights, derivatives = update(weights, likelihood, repeats)
-            self.n_updates_ += repeats * len(rows)
+            weights, derivatives = update(weights, likelihood)
+            self.n_updates_ += len(rows)
             if self._is_calibrated:
-                self._update_noise(derivatives.squared_noise, likelihood.targets.numel(), repeats)
+                self._update_noise(derivatives.squared_noise, likelihood.targets.numel())
         self._refine_prior(weights)
 
-    def _update_noise(self, squared_noise: float, entries: int, repeats: int) -> None:
+    def _update_noise(self, squared_noise: float, entries: int) -> None:
         squared_noise = np.fmax(squared_noise, _SMALLEST_NOISE_VARIANCE * entries)
-        increase = repeats / 2 * np.array([entries, squared_noise])
-        self.noise_precision_ = self.noise_precision_ + increase
+        self.noise_precision_ = self.noise_precision_ + np.array([entries, squared_noise]) / 2
 
     def _refine_prior(self, weights: Weights) -> None:
         # The kernel works in place, and a pass may be undone, so it gets copies.

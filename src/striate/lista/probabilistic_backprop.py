@@ -6,13 +6,12 @@ likelihood.
 """
 
 import math
-from collections import deque
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from striate.lista.hidden_layer import HiddenLayer, hidden_layer
 from striate.lista.moments import Moments, dense_moments, soft_threshold_moments
 from striate.model.distributions.spike_and_slab import SpikeAndSlab, normal_log_density
 
@@ -65,7 +64,7 @@ class Likelihood(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """One thresholding: the Gaussian that goes in, and the spike and slab that comes out."""
+    """The last thresholding: the Gaussian that goes in, and the spike and slab that comes out."""
 
     activation: Moments  # (n, D)
     output: SpikeAndSlab
@@ -94,24 +93,20 @@ class _LateralUse(NamedTuple):
     gradient: _Gradient
 
 
-def update(
-    weights: Weights, likelihood: Likelihood, repeats: int = 1
-) -> tuple[Weights, Derivatives]:
+def update(weights: Weights, likelihood: Likelihood) -> tuple[Weights, Derivatives]:
     """One assumed-density step: `mean += variance * slope`, `variance -= variance^2 * curvature`.
 
-    The pairs count `repeats` times. Independent Gaussians overshoot where pairs resemble each other
-    or layers share weights, so a step is limited to three standard deviations, and shortened until
-    it raises `Z`.
+    Independent Gaussians overshoot where pairs resemble each other or layers share weights, so a
+    step is limited to three standard deviations, and shortened until it raises `Z`.
     """
     derivatives = differentiate(weights, likelihood)
     deviation = weights.variance.sqrt()
     # A weight whose derivatives overflowed stays as it is.
-    deviations_moved = repeats * deviation * derivatives.slope
-    deviations_moved = deviations_moved.nan_to_num(nan=0.0, posinf=0.0, neginf=0.0)
-    step = deviation * deviations_moved.clip(-_LARGEST_STEP, _LARGEST_STEP)
-    factor = (1 - repeats * weights.variance * derivatives.curvature).nan_to_num(nan=1.0)
-    factor = factor.clip(1 / _LARGEST_VARIANCE_FACTOR, _LARGEST_VARIANCE_FACTOR)
-    variance = weights.variance * factor
+    deviations_moved = (deviation * derivatives.slope).nan_to_num_(nan=0.0, posinf=0.0, neginf=0.0)
+    step = deviations_moved.clip_(-_LARGEST_STEP, _LARGEST_STEP).mul_(deviation)
+    factor = (1 - weights.variance * derivatives.curvature).nan_to_num_(nan=1.0)
+    factor = factor.clip_(1 / _LARGEST_VARIANCE_FACTOR, _LARGEST_VARIANCE_FACTOR)
+    variance = factor.mul_(weights.variance)
 
     for _ in range(_MOST_SHORTENINGS):
         candidate = Weights(weights.mean + step, variance)
@@ -126,7 +121,8 @@ def update(
 
 def last_layer(weights: Weights, observations: Tensor, threshold: float, depth: int) -> Layer:
     """Carry the weights' uncertainty through. As in the paper, their sharing is ignored."""
-    return deque(_propagate(weights, observations, threshold, depth), maxlen=1).pop()
+    _, activation = _propagate(weights, observations, threshold, depth)
+    return Layer(activation, soft_threshold_moments(*activation, threshold))
 
 
 def log_normaliser(weights: Weights, likelihood: Likelihood) -> Tensor:
@@ -145,30 +141,32 @@ def differentiate(weights: Weights, likelihood: Likelihood) -> Derivatives:
     """
     weights, likelihood = _in_working_precision(weights, likelihood)
     observations, threshold = likelihood.observations, likelihood.threshold
-    *hidden, last = _propagate(weights, observations, threshold, likelihood.depth)
+    hidden, activation = _propagate(weights, observations, threshold, likelihood.depth)
 
     with torch.enable_grad():
-        mean = last.activation.mean.detach().requires_grad_()
-        variance = last.activation.variance.detach().requires_grad_()
+        mean = activation.mean.detach().requires_grad_()
+        variance = activation.variance.detach().requires_grad_()
         output = soft_threshold_moments(mean, variance, threshold)
         log_spike_term, log_slab_term = _log_normaliser_terms(output, likelihood)
         total = torch.logaddexp(log_spike_term, log_slab_term).sum()
         gradient = _Gradient(*torch.autograd.grad(total, (mean, variance)))
-    slab_probability = torch.sigmoid(log_slab_term - log_spike_term).detach()
+    with torch.no_grad():
+        slab_probability = torch.sigmoid(log_slab_term - log_spike_term)
+        squared_noise = _squared_noise(output, slab_probability, likelihood)
 
     lateral = weights.lateral
     lateral_square = lateral.second_moment()
     drive = gradient  # `W y` enters every layer, so it gathers all their gradients
     uses = []
     for layer in reversed(hidden):
-        moments = Moments(layer.output.mean, layer.output.variance)
+        moments = layer.output
         uses.append(_LateralUse(moments, gradient))
         through_variance = 2 * moments.mean * (gradient.by_variance @ lateral.variance)
         at_output = _Gradient(
             by_mean=gradient.by_mean @ lateral.mean + through_variance,
             by_variance=gradient.by_variance @ lateral_square,
         )
-        gradient = _through_threshold(layer, threshold, at_output)
+        gradient = _through_threshold(layer, at_output)
         drive = _Gradient(
             drive.by_mean + gradient.by_mean, drive.by_variance + gradient.by_variance
         )
@@ -180,7 +178,7 @@ def differentiate(weights: Weights, likelihood: Likelihood) -> Derivatives:
         log_normaliser=total.item(),
         slope=torch.cat([input_slope, lateral_slope], dim=1),
         curvature=torch.cat([input_curvature, lateral_curvature], dim=1),
-        squared_noise=_squared_noise(last.output, slab_probability, likelihood),
+        squared_noise=squared_noise,
     )
 
 
@@ -196,19 +194,18 @@ def _in_working_precision(weights: Weights, likelihood: Likelihood) -> tuple[Wei
 
 def _propagate(
     weights: Weights, observations: Tensor, threshold: float, depth: int
-) -> Iterator[Layer]:
+) -> tuple[list[HiddenLayer], Moments]:
+    """The thresholdings but the last, and the Gaussian that goes into the last."""
     lateral = weights.lateral
     lateral_square = lateral.second_moment()
     drive = dense_moments(observations, None, weights.input.mean, weights.input.variance)
-    output = soft_threshold_moments(drive.mean, drive.variance, threshold)
-    yield Layer(drive, output)
+    hidden, activation = [], drive
     for _ in range(depth - 1):
-        feedback = dense_moments(
-            output.mean, output.variance, lateral.mean, lateral.variance, lateral_square
-        )
+        layer = hidden_layer(activation, threshold)
+        feedback = dense_moments(*layer.output, lateral.mean, lateral.variance, lateral_square)
         activation = Moments(drive.mean + feedback.mean, drive.variance + feedback.variance)
-        output = soft_threshold_moments(activation.mean, activation.variance, threshold)
-        yield Layer(activation, output)
+        hidden.append(layer)
+    return hidden, activation
 
 
 def _log_normaliser_terms(output: SpikeAndSlab, likelihood: Likelihood) -> tuple[Tensor, Tensor]:
@@ -237,25 +234,18 @@ def _squared_noise(output: SpikeAndSlab, slab_probability: Tensor, likelihood: L
     return torch.lerp(targets**2, on_slab, slab_probability).sum().item()
 
 
-def _through_threshold(layer: Layer, threshold: float, at_output: _Gradient) -> _Gradient:
+def _through_threshold(layer: HiddenLayer, at_output: _Gradient) -> _Gradient:
     """From gradients in the output's mean `M` and variance `V` to those in the input's `m` and `v`.
 
-    With `q = 1 - spike` and `f` the input's density:
+    With `q` the probability of a non-zero output:
 
-        dM/dm = q             dM/dv = (f(threshold) - f(-threshold)) / 2
-        dV/dm = 2 M spike     dV/dv = q - 2 M dM/dv
+        dM/dm = q     dV/dm = 2 M (1 - q)     dV/dv = q - 2 M dM/dv
     """
-    mean, variance = layer.activation
-    variance = variance.clip(min=torch.finfo(variance.dtype).tiny ** 0.4)
-    upper_density = normal_log_density(threshold, mean, variance).exp()
-    lower_density = normal_log_density(-threshold, mean, variance).exp()
-    mean_by_variance = 0.5 * (upper_density - lower_density)
-    output = layer.output
-    cross = 2 * output.mean * at_output.by_variance
-    through_mean = mean_by_variance * (at_output.by_mean - cross)
+    cross = 2 * layer.output.mean * at_output.by_variance
+    through_mean = layer.mean_by_variance * (at_output.by_mean - cross)
     return _Gradient(
-        by_mean=output.slab * at_output.by_mean + output.spike * cross,
-        by_variance=output.slab * at_output.by_variance + through_mean,
+        by_mean=torch.lerp(cross, at_output.by_mean, layer.slab),
+        by_variance=torch.addcmul(through_mean, layer.slab, at_output.by_variance),
     )
 
 

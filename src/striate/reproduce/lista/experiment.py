@@ -62,11 +62,13 @@ def reproduce(
     """Run, or resume, every experiment into `output`. `data` is the folder of the MNIST files."""
     require_room_for_report(output)
     digits = load_digits(data, download)
-    return run_stages(output, "lista", asdict(protocol), stages(protocol, digits), progress)
+    # A stage's name holds its seed, so a run with more seeds reuses the stages of one with fewer.
+    settings = {name: value for name, value in asdict(protocol).items() if "seeds" not in name}
+    return run_stages(output, "lista", settings, stages(protocol, digits), progress)
 
 
 def stages(protocol: Protocol, digits: Digits) -> list[Stage]:
-    """One stage for each fit, so that an interruption costs seconds."""
+    """One stage for each fit, so that an interruption costs little."""
     digit_settings = {"digits": fingerprint(digits)}
     found = [
         Stage("steps", "all", partial(single_steps, protocol.monte_carlo_draws)),
@@ -76,6 +78,8 @@ def stages(protocol: Protocol, digits: Digits) -> list[Stage]:
         found += _synthetic_stages(protocol, seed)
         found += _digit_stages(protocol, seed, digits, digit_settings)
         found += _large_stages(protocol, seed)
+    for seed in protocol.few_seeds:
+        found += _sweep_stages(protocol, seed)
     for seed in protocol.active_seeds:
         compute = partial(_learn_actively, protocol, seed, digits)
         found.append(Stage("active", f"seed{seed}", compute, digit_settings))
@@ -99,17 +103,26 @@ def build(trial: Trial, design: np.ndarray, **training: Any) -> SparseRegressor:
 
 
 def _synthetic_stages(protocol: Protocol, seed: int) -> Iterator[Stage]:
-    sizes = {(OBSERVATIONS, SHALLOW), (OBSERVATIONS, DEEP)}
-    if seed in protocol.few_seeds:
-        sizes |= {(OBSERVATIONS, depth) for depth in protocol.depths}
-        sizes |= {(k, SHALLOW) for k in protocol.observation_counts}
-    training = {methods.PUBLISHED: {"epochs": protocol.published_epochs}}
+    for method in methods.METHODS:
+        if method != methods.PUBLISHED or seed in protocol.published_seeds:
+            for depth in (SHALLOW, DEEP):
+                trial = Trial(method, seed, OBSERVATIONS, depth)
+                yield _synthetic_stage("synthetic", protocol, trial, protocol.published_epochs)
+
+
+def _sweep_stages(protocol: Protocol, seed: int) -> Iterator[Stage]:
+    sizes = {(OBSERVATIONS, depth) for depth in protocol.depths}
+    sizes |= {(k, SHALLOW) for k in protocol.observation_counts}
     for k, depth in sorted(sizes):
-        split = partial(synthetic_split, protocol, seed, k)
         for method in methods.METHODS:
             trial = Trial(method, seed, k, depth)
-            compute = partial(_score, trial, split, training.get(method, {}))
-            yield Stage("synthetic", _file_stem(trial), compute)
+            yield _synthetic_stage("sweeps", protocol, trial, protocol.sweep_epochs)
+
+
+def _synthetic_stage(table: str, protocol: Protocol, trial: Trial, published_epochs: int) -> Stage:
+    split = partial(synthetic_split, protocol, trial.seed, trial.k)
+    training = {"epochs": published_epochs} if trial.method == methods.PUBLISHED else {}
+    return Stage(table, _file_stem(trial), partial(_score, trial, split, training))
 
 
 def _digit_stages(protocol: Protocol, seed: int, digits: Digits, settings: Row) -> Iterator[Stage]:
