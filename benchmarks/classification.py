@@ -11,7 +11,7 @@ from pathlib import Path
 from measure import timed
 
 from striate.reproduce.cifar.dataset import load_cifar10
-from striate.reproduce.cifar.experiment import Experiment
+from striate.reproduce.cifar.experiment import Experiment, banks_for
 from striate.reproduce.cifar.protocol import CONDITIONS, DICTIONARIES, PRESETS, Condition
 
 PAPER = PRESETS["paper"]
@@ -52,7 +52,12 @@ def main():
     protocol = replace(PAPER, training=IMAGES, validation=0)
     with tempfile.TemporaryDirectory() as scratch:
         experiment = Experiment(
-            Path(scratch), protocol, images[:IMAGES], labels[:IMAGES], arguments.device
+            Path(scratch),
+            protocol,
+            banks_for({}),
+            images[:IMAGES],
+            labels[:IMAGES],
+            arguments.device,
         )
         report_coding(experiment)
         report_training(experiment, "reconstruction", networks=len(CONDITIONS) - 1)

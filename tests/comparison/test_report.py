@@ -109,3 +109,8 @@ def test_a_users_own_file_is_never_replaced(crops, small_bank, tmp_path, name):
     with pytest.raises(InputError, match="another folder"):
         compare(crops, [small_bank], tmp_path)
     assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["mine"]
+
+
+def test_fitted_bandwidths_are_grouped_even_if_most_lie_on_one_bound():
+    labels = np.concatenate([np.full(50, 2.0), np.linspace(3, 60, 40)])
+    assert len(bands.bandwidth_bands(labels)) == 6

@@ -17,10 +17,12 @@ from striate.storage.records import Rows, load_records
 
 TINY = protocol.Protocol(
     seeds=(0,),
+    published_seeds=(0,),
     few_seeds=(0,),
     depths=(4,),
     observation_counts=(50,),
     published_epochs=1,
+    sweep_epochs=1,
     digit_epochs=1,
     digit_steps=1,
     large_steps=1,

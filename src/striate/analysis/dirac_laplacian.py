@@ -1,9 +1,11 @@
 """The distribution of a code's coefficients (Ladret and Perrinet, equation 11)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import scipy.optimize
+import scipy.special
 from numpy.typing import ArrayLike
 
 from striate.model.code import Code
@@ -62,6 +64,18 @@ def fit_dirac_laplacian(coefficients: Code | ArrayLike) -> DiracLaplacian | None
         values, zeros = dense[dense != 0], float((dense == 0).mean())
     if len(values) < FEWEST_NONZEROS:
         return None
+    return _fit(values, zeros, area_to=lambda end: -np.expm1(-end))
+
+
+def gaussian_distance(nonzeros: np.ndarray) -> float:
+    """The `distance` of the same fit with a Gaussian in the place of the Laplacian."""
+    return _fit(nonzeros, 0, lambda end: np.sqrt(np.pi) / 2 * scipy.special.erf(end)).distance
+
+
+def _fit(
+    values: np.ndarray, zeros: float, area_to: Callable[[np.ndarray], np.ndarray]
+) -> DiracLaplacian:
+    """`area_to` integrates the peak from zero, at a height and a scale of 1."""
     magnitudes = np.sort(np.abs(values)).astype(np.float64)
     largest = magnitudes[-1]
     edges = np.linspace(0, 1, _BINS + 1) ** 2  # narrow where the magnitudes crowd
@@ -69,7 +83,7 @@ def fit_dirac_laplacian(coefficients: Code | ArrayLike) -> DiracLaplacian | None
 
     def fitted_cdf(logs: np.ndarray) -> np.ndarray:
         scale, baseline = np.exp(logs)
-        area = -(1 - baseline) * scale * np.expm1(-edges / scale) + baseline * edges
+        area = (1 - baseline) * scale * area_to(edges / scale) + baseline * edges
         return area / area[-1]
 
     def cross_entropy(logs: np.ndarray) -> float:

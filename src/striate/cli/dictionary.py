@@ -1,6 +1,5 @@
 """`striate dictionary`."""
 
-import zipfile
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -84,29 +83,12 @@ def import_sporco(
     as_json: options.Json = False,
 ) -> None:
     """Import a dictionary from SPORCO."""
-    import numpy as np
-
     from striate.model.dictionary import Dictionary
+    from striate.storage.numpy_files import read_numpy_array
 
     options.protect_inputs(output, source)
-    if source.suffix.lower() not in (".npy", ".npz"):
-        raise InputError(
-            f"cannot import {source}: it must be an array saved by NumPy, .npy or .npz"
-        )
-    try:
-        with source.open("rb") as stream:
-            stored = np.load(stream)
-            if not isinstance(stored, np.ndarray):
-                key = key or (stored.files[0] if len(stored.files) == 1 else "D")
-                if key not in stored.files:
-                    raise ValueError(
-                        f"it has no array {key!r}; give --key, one of {', '.join(stored.files)}"
-                    )
-                stored = stored[key]
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot import {source}: {error}") from None
     dictionary = Dictionary.from_sporco(
-        stored, spatial_dims=spatial_dims, preprocessing=preprocessing.value
+        read_numpy_array(source, key), spatial_dims=spatial_dims, preprocessing=preprocessing.value
     )
     _save(_with_penalty(dictionary, penalty, relative), output, as_json)
 

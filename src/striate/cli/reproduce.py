@@ -1,5 +1,6 @@
 """`striate reproduce`: rerun a paper's experiments, and report on its claims."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +23,12 @@ Quick = Annotated[
 Download = Annotated[
     bool, typer.Option("--download", help="Fetch missing data into the data folder, and check it.")
 ]
+FixedLearned = Annotated[
+    Path | None, typer.Option(help="The authors' dictionary_learned_thin.npz. [default: ours]")
+]
+HeterogeneousLearned = Annotated[
+    Path | None, typer.Option(help="The authors' dictionary_learned.npz. [default: ours]")
+]
 
 
 class Preset(StrEnum):
@@ -36,8 +43,14 @@ def csc(
     ] = None,
     output: options.Results = Path("reproduce-csc"),
     quick: Quick = False,
+    images: Annotated[
+        int | None, typer.Option(min=1, help="The most images to judge. [default: 300]")
+    ] = None,
+    fixed_learned: FixedLearned = None,
+    heterogeneous_learned: HeterogeneousLearned = None,
     same_images: Annotated[
-        bool, typer.Option("--same-images", help="Learn from the judged images.")
+        bool,
+        typer.Option("--same-images", help="Learn from the judged images in our controls too."),
     ] = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -55,7 +68,8 @@ def csc(
             reproduce(
                 data,
                 output,
-                protocol,
+                replace(protocol, images=images or protocol.images),
+                learned_files=_given(fixed_learned, heterogeneous_learned),
                 same_images=same_images,
                 workers=workers,
                 client=scheduler,
@@ -99,6 +113,8 @@ def cifar(
         Preset | None, typer.Option(help="[default: paper with --device cuda, else cpu]")
     ] = None,
     quick: Quick = False,
+    fixed_learned: FixedLearned = None,
+    heterogeneous_learned: HeterogeneousLearned = None,
     device: Annotated[
         str | None, typer.Option(help="Code and train on this torch device, such as cuda.")
     ] = None,
@@ -128,6 +144,7 @@ def cifar(
                 data,
                 output,
                 PRESETS[name],
+                learned_files=_given(fixed_learned, heterogeneous_learned),
                 download=download,
                 device=device,
                 workers=workers,
@@ -137,3 +154,10 @@ def cifar(
     from striate.reproduce.cifar.report import draw_report
 
     typer.echo(draw_report(output))
+
+
+def _given(fixed: Path | None, heterogeneous: Path | None) -> dict[str, Path]:
+    from striate.reproduce.banks import FIXED_LEARNED, HETEROGENEOUS_LEARNED
+
+    files = {FIXED_LEARNED: fixed, HETEROGENEOUS_LEARNED: heterogeneous}
+    return {name: path for name, path in files.items() if path}

@@ -76,8 +76,9 @@ def _bands(labels: np.ndarray, edges: Sequence[float]) -> list[Band]:
 
 
 def _is_designed(labels: np.ndarray) -> bool:
-    known = labels[np.isfinite(labels)]
-    return len(np.unique(known)) <= max(_FEW_VALUES, len(known) / 2)
+    """Few values, or mostly shared ones. Fits share only the values at their bounds."""
+    _, counts = np.unique(labels[np.isfinite(labels)], return_counts=True)
+    return bool(len(counts) <= _FEW_VALUES or np.median(counts) > 1)
 
 
 def _band_for_each_value(labels: np.ndarray) -> list[Band]:

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from striate import analysis
+from striate.analysis.dirac_laplacian import gaussian_distance
 from striate.analysis.patches import PATCH
 from striate.coding.driver import encode_prepared
 from striate.coding.settings import Settings
@@ -34,7 +35,7 @@ def atom_rows(dictionary: Dictionary) -> list[Row]:
     for atom, fit in enumerate(fit_atoms(dictionary)):
         labels = {name: _label(dictionary, name)[atom] for name in LABELS}
         fitted = {f"fit_{name}": getattr(fit, name, None) for name in analysis.GaborFit._fields}
-        rows.append(_plain(labels | fitted))
+        rows.append(plain(labels | fitted))
     return rows
 
 
@@ -66,7 +67,18 @@ def patch_row(photo: Photo) -> Row:
                 }
             )
     stretched = (grey - grey.min()) / (np.ptp(grey) or 1)
-    return _plain({"image": photo.name, "picture": _png(stretched), "patches": extremes})
+    return plain({"image": photo.name, "picture": _png(stretched), "patches": extremes})
+
+
+def distribution_figures(nonzeros: np.ndarray, unit: float = 1.0) -> Row:
+    """The Dirac-Laplacian's fit, with its scale in this `unit`; None where there is none."""
+    fit = analysis.fit_dirac_laplacian(nonzeros) if len(nonzeros) else None
+    return {
+        "scale": fit and fit.scale / unit,
+        "baseline": fit and fit.baseline,
+        "distance": fit and fit.distance,
+        "gaussian_distance": fit and gaussian_distance(nonzeros),
+    }
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,7 @@ class Coder:
 
     dictionary: Dictionary
     tol: float
+    boundary: str = "zero"
 
     def magnitudes(self, photo: Photo, threads: int) -> np.ndarray:
         """Of the non-zeros in the middle of the image."""
@@ -89,7 +102,6 @@ class Coder:
     ) -> Row:
         code = self._encode(photo, threads)
         pruned = analysis.pruning_curve(code, [cutoff * self._unit(code) for cutoff in cutoffs])
-        distribution = analysis.fit_dirac_laplacian(code)
         row: Row = {
             "image": photo.name,
             "nnz": code.nnz,
@@ -100,9 +112,7 @@ class Coder:
             "usage": analysis.atom_usage(code),
             "pruned_psnr": pruned.psnr,
             "pruned_sparseness": pruned.sparseness,
-            "scale": distribution and distribution.scale / self._unit(code),
-            "baseline": distribution and distribution.baseline,
-            "distance": distribution and distribution.distance,
+            **distribution_figures(code.values, self._unit(code)),
         }
         spread = analysis.orientation_spread(analysis.orientation_histograms(photo.grey()))
         bandwidths = {"label": _label(self.dictionary, "bandwidth_deg"), "fit": fitted_bandwidths}
@@ -110,14 +120,19 @@ class Coder:
             in_use = analysis.patch_bandwidth(code, of_atoms)
             row[f"follows_{kind}"] = analysis.bandwidth_correlation(spread, in_use)
             row[f"by_spread_{kind}"] = _means_by_spread(spread, in_use)
-        return _plain(row)
+        return plain(row)
 
     def sweep(self, photo: Photo, threads: int) -> Row:
         """Figures at four higher penalties."""
         prepared = photo.prepare(self.dictionary)
         penalties = np.multiply(_SWEEP_FACTORS, Settings().absolute_penalty(prepared))
         path = analysis.penalty_path(
-            prepared.source, self.dictionary, penalties, tol=self.tol, threads=threads
+            prepared.source,
+            self.dictionary,
+            penalties,
+            tol=self.tol,
+            boundary=self.boundary,
+            threads=threads,
         )
         codes = list(path)
         row = {
@@ -126,7 +141,7 @@ class Coder:
             "psnr": [code.psnr for code in codes],
             "sparseness": [code.sparseness for code in codes],
         }
-        return _plain(row)
+        return plain(row)
 
     def pictures(self, cutoffs: Sequence[float], photo: Photo, threads: int) -> Row:
         """Of the middle of the image: its maps and reconstructions at several cut-offs."""
@@ -150,11 +165,12 @@ class Coder:
                 for band in extremes
             ],
         }
-        return _plain(row)
+        return plain(row)
 
     def _encode(self, photo: Photo, threads: int, side: int | None = None) -> Code:
         prepared = photo.prepare(self.dictionary, side)
-        (code,) = encode_prepared([prepared], Settings(tol=self.tol), threads)
+        settings = Settings(tol=self.tol, boundary=self.boundary)
+        (code,) = encode_prepared([prepared], settings, threads)
         return code
 
     def _unit(self, code: Code) -> float:
@@ -191,11 +207,11 @@ def _png(pixels: np.ndarray) -> str:
     return base64.b64encode(stream.getvalue()).decode()
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Lists and numbers alone, with None for what is undefined: JSON has no NaN."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | np.ndarray):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     number = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(number, float) and not math.isfinite(number) else number

@@ -59,9 +59,11 @@ class Report:
     def summary(self) -> str:
         facts, count = self.tables.facts, len(self.tables.images)
         preprocessing = facts["preprocessing"]["name"] if facts["preprocessing"] else "none"
+        is_periodic = facts.get("boundary") == "periodic"
+        edges = "a periodic boundary" if is_periodic else "zeros beyond the edges"
         sentences = [
             f"Images: {count}. Every dictionary has the same preprocessing ({preprocessing}) and "
-            f"penalty ({facts['penalty']:g}), with zeros beyond the edges.",
+            f"penalty ({facts['penalty']:g}), with {edges}.",
             "PSNR is that of the preprocessed image.",
             *self.tables.notes,
         ]
@@ -92,14 +94,14 @@ class Report:
             sections.append(Section("Images left out", [table]))
         return sections
 
-    def write_image_table(self, folder: PathLike) -> None:
+    def write_image_table(self, folder: PathLike, stem: str = "images") -> None:
         """A row for each image and dictionary, too many for the page."""
         rows = [
             [*(row[column] for column in _IMAGE_COLUMNS), row["nnz"] / row["positions"]]
             for row in self.tables.records.tables.get("codes", [])
         ]
         header = [*_IMAGE_COLUMNS, "nonzeros_per_pixel"]
-        write_csv(Path(folder) / "tables" / "images.csv", header, rows)
+        write_csv(Path(folder) / "tables" / f"{stem}.csv", header, rows)
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:
@@ -256,6 +258,7 @@ class Report:
             _Column("B", "scale", ".3g"),
             _Column("A0", "baseline", ".2g"),
             _Column("Kolmogorov-Smirnov distance", "distance", ".3g"),
+            _Column("That of a Gaussian in its place", "gaussian_distance", ".3g"),
         ]
         rows = [(name, *self._medians(name, columns)) for name in tables.names]
         header = ("Dictionary", *(column.heading for column in columns))

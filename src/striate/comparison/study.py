@@ -55,6 +55,7 @@ class Study:
     dictionaries: dict[str, Dictionary]
     tols: dict[str, float]
     cutoffs: Cutoffs
+    boundary: str = "zero"
     _atom_rows: dict[str, list[Row]] = field(default_factory=dict, init=False)
 
     def stages(self, photos: Sequence[Photo], sweep_images: int, **facts: Any) -> list[Stage]:
@@ -64,6 +65,7 @@ class Study:
         facts |= fields["dictionary"] | {
             "dictionaries": list(self.dictionaries),
             "tols": self.tols,
+            "boundary": self.boundary,
             "cutoffs": self.cutoffs.curve,
             "spread_edges": measurements.SPREAD_EDGES,
             "good_fit": GOOD_FIT,
@@ -79,22 +81,23 @@ class Study:
             atoms = partial(self._atoms, name)
             stages.append(Stage("atoms", self._file_stem(name), atoms, self._settings(name, [])))
             pictures = partial(self._coder(name).pictures, self.cutoffs.pictures)
-            stages += self._image_stages("examples", name, photos[:1], pictures)
+            stages += self.image_stages("examples", name, photos[:1], pictures)
             stages += self.code_stages("codes", name, photos)
-            sweep = Coder(dictionary, min(self.tols[name], _SWEEP_TOL)).sweep
+            sweep = Coder(dictionary, min(self.tols[name], _SWEEP_TOL), self.boundary).sweep
             swept = spread_evenly(photos, sweep_images)
-            stages += self._image_stages("sweep", name, swept, sweep)
+            stages += self.image_stages("sweep", name, swept, sweep)
         return stages
 
     def code_stages(self, table: str, name: str, photos: Sequence[Photo]) -> Iterator[Stage]:
         """Stages that put the figures of one dictionary's code of each image in `table`."""
         fitted = measurements.fitted_bandwidths(self._atoms(name))
         measure = partial(self._coder(name).figures, self.cutoffs.curve, fitted)
-        return self._image_stages(table, name, photos, measure)
+        return self.image_stages(table, name, photos, measure)
 
-    def _image_stages(
+    def image_stages(
         self, table: str, name: str, photos: Sequence[Photo], measure: Measure
     ) -> Iterator[Stage]:
+        """Stages that put what `measure` gives for each image in `table`."""
         for first in range(0, len(photos), _IMAGES_PER_STAGE):
             chunk = photos[first : first + _IMAGES_PER_STAGE]
             yield Stage(
@@ -115,7 +118,7 @@ class Study:
         return self._atom_rows[name]
 
     def _coder(self, name: str) -> Coder:
-        return Coder(self.dictionaries[name], self.tols[name])
+        return Coder(self.dictionaries[name], self.tols[name], self.boundary)
 
     def _file_stem(self, name: str) -> str:
         """A user's name for a dictionary need not be fit for a file."""
@@ -125,6 +128,7 @@ class Study:
         return {
             "dictionary": [name, self.dictionaries[name].fingerprint],
             "tol": self.tols[name],
+            "boundary": self.boundary,
             "cutoffs": self.cutoffs,
             "images": [[photo.name, photo.digest] for photo in photos],
         }

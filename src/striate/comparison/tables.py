@@ -57,7 +57,7 @@ class Tables:
             twin = column.replace("nonzeros_per_pixel", "sparseness")
             per_pixel = (1 - self.values(name, twin, table)) * len(self.rows("atoms", name))
             return per_pixel.round(10)  # so that equal counts tie exactly
-        return np.array([row[column] for row in self.rows(table, name)], float)
+        return np.array([row.get(column) for row in self.rows(table, name)], float)
 
     def labels(self, name: str, label: str) -> np.ndarray:
         """One for each atom, or NaN."""

@@ -3,11 +3,13 @@
 import signal
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch.optim import Optimizer
 
@@ -77,10 +79,7 @@ class TrainingState:
         if self._path is None or not Path(self._path).exists():
             return {}
         with open_archive(self._path, "training", FORMAT_VERSION) as (fields, arrays):
-            saved: dict[str, dict[str, torch.Tensor]] = {group: {} for group in self._parts}
-            for key, array in arrays.items():
-                group, _, name = key.partition("/")
-                saved.setdefault(group, {})[name] = torch.from_numpy(array)
+            saved = _by_group(arrays)
             if fields["run"] == self._run:
                 for group, part in self._parts.items():
                     _put(part, saved[group])
@@ -91,6 +90,20 @@ class TrainingState:
                 if isinstance(part, torch.nn.Module):
                     _start_from(part, saved[group])
             return {}
+
+
+def saved_tensors(path: PathLike) -> dict[str, dict[str, torch.Tensor]]:
+    """The tensors of each part in a checkpoint of any run."""
+    with open_archive(path, "training", FORMAT_VERSION) as (_, arrays):
+        return _by_group(arrays)
+
+
+def _by_group(arrays: Mapping[str, np.ndarray]) -> dict[str, dict[str, torch.Tensor]]:
+    saved: dict[str, dict[str, torch.Tensor]] = defaultdict(dict)
+    for key, array in arrays.items():
+        group, _, name = key.partition("/")
+        saved[group][name] = torch.from_numpy(array)
+    return saved
 
 
 def _tensors(part: Part) -> dict[str, torch.Tensor]:

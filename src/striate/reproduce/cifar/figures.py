@@ -1,56 +1,41 @@
-"""The figure of the CIFAR-10 reproduction, and the names and scores of its rows."""
-
-from typing import NamedTuple
+"""The figure of the CIFAR-10 reproduction, and the names of its rows."""
 
 import numpy as np
-import scipy.stats
 from matplotlib.figure import Figure
 
 from striate.plotting.charts import panels, shared_legend, style
-from striate.storage.records import Row, Rows
+from striate.reproduce.cifar.protocol import CONDITIONS, CUTOFFS, Condition
+from striate.reproduce.cifar.scores import hits, interval
+from striate.reproduce.cifar.verdicts import PUBLISHED_ACCURACY
+from striate.storage.records import Rows
 
 _LABELS = {
     "image": "Uncoded image",
     "normalised": "Uncoded, contrast-normalised",
     "reconstruction": "{dictionary}",
-    "coefficients": "{dictionary}, coefficients fed directly",
+    "coefficients": "{dictionary}, coefficients",
 }
-_SIDESTEP = 0.012  # along the axis of cut-offs, so that error bars do not hide each other
+_SIDESTEP = 0.01  # along the axis of cut-offs, so that error bars do not hide each other
 
 
-class Accuracy(NamedTuple):
-    """In percent, with Wilson's 95% interval."""
-
-    value: float
-    low: float
-    high: float
+def label_of(condition: Condition) -> str:
+    return _LABELS[condition.input].format(dictionary=condition.dictionary)
 
 
-def label_of(row: Row) -> str:
-    return _LABELS[row["input"]].format(dictionary=row["dictionary"])
-
-
-def accuracy_of(row: Row) -> Accuracy:
-    test = scipy.stats.binomtest(sum(row["correct"]), len(row["correct"]))
-    interval = test.proportion_ci(method="wilson")
-    return Accuracy(100 * test.statistic, 100 * interval.low, 100 * interval.high)
-
-
-def accuracies(rows: Rows, title: str) -> Figure:
-    figure, (by_cutoff, by_epoch) = panels(1, 2)
-    unpruned = rows.where(cutoff=0)
-    for index, row in enumerate(unpruned):
-        series = rows.where(input=row["input"], dictionary=row["dictionary"])
-        value, low, high = np.transpose([accuracy_of(member) for member in series])
-        cutoffs = series.column("cutoff") + _SIDESTEP * (index - len(unpruned) // 2)
-        by_cutoff.errorbar(
-            cutoffs, value, [value - low, high - value], label=label_of(row), **style(index)
+def accuracies(networks: Rows) -> Figure:
+    figure, (here, paper) = panels(1, 2, size=(4.4, 3.6))
+    paper.sharey(here)
+    labels = list(dict.fromkeys(map(label_of, CONDITIONS)))
+    for index, label in enumerate(labels):
+        series = [condition for condition in CONDITIONS if label_of(condition) == label]
+        mean, low, high, _ = np.transpose([interval(hits(networks, each)) for each in series])
+        places = [each.cutoff + _SIDESTEP * (index - len(labels) // 2) for each in series]
+        errors = [mean - low, high - mean]
+        here.errorbar(places, mean, errors, elinewidth=1, label=label, **style(index))
+        paper.plot(
+            places, [PUBLISHED_ACCURACY.get(each, np.nan) for each in series], **style(index)
         )
-        validation = 100 * np.array(row["validation"])
-        by_epoch.plot(1 + np.arange(len(validation)), validation, color=style(index)["color"])
-    by_cutoff.set(title=title, xlabel="Cut-off", ylabel="Test accuracy (%)")
-    by_cutoff.set_xticks(rows.distinct("cutoff"))
-    by_epoch.set(title="Without pruning", xlabel="Epoch", ylabel="Validation accuracy (%)")
-    by_epoch.locator_params(axis="x", integer=True)
-    shared_legend(figure, [by_cutoff])
+    for panel, title in ((here, "This run"), (paper, "The paper")):
+        panel.set(title=title, xlabel="Cut-off", ylabel="Test accuracy (%)", xticks=CUTOFFS)
+    shared_legend(figure, [here])
     return figure

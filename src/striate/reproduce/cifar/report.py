@@ -2,107 +2,100 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from striate.analysis import mean_interval
 from striate.comparison.conventions import describe_interval
-from striate.plotting.document import Plot, Section, Table, write_report
-from striate.reproduce.cifar.figures import accuracies, accuracy_of, label_of
+from striate.plotting.document import Content, Plot, Section, Table, write_report
+from striate.reproduce.cifar.figures import accuracies, label_of
+from striate.reproduce.cifar.protocol import CONDITIONS
+from striate.reproduce.cifar.scores import hits, interval
+from striate.reproduce.cifar.verdicts import PUBLISHED_ACCURACY, paper_claims
 from striate.storage.atomic import PathLike
-from striate.storage.records import Row, Rows, load_records
+from striate.storage.records import Records, Rows, load_records
 
-# The paper's table 1, in percent, by cut-off.
-_PUBLISHED_UNCODED = 82.27
-_PUBLISHED = {
-    "heterogeneous": {0: 81.69, 0.2: 75.73, 0.5: 67.22},
-    "heterogeneous-learned": {0: 82.63, 0.2: 80.68, 0.5: 74.28},
-    "fixed": {0: 79.71, 0.2: 74.44, 0.5: 67.82},
-    "fixed-learned": {0: 82.45, 0.2: 80.2, 0.5: 69.14},
-}
-_PAPERS_BEST = "heterogeneous-learned"
 _SETTINGS = {
     "training": "Training images",
     "validation": "Validation images",
     "test": "Test images",
     "size": "Side of an image, in pixels",
-    "width": "Channels of VGG-16's first block",
-    "pooled": "Side of the map that its dense layers read",
-    "batch_norm": "Batch normalisation",
-    "epochs": "Epochs",
-    "rate": "Learning rate",
-    "anneal": "The rate rises for an epoch, then falls to zero",
     "tol": "Duality gap of the codes",
+    "width": "Channels of VGG-16's first block",
+    "compact": "Whitening, batch normalisation, and one dense layer for three",
+    "epochs": "Epochs",
+    "batch": "Images in a batch",
+    "optimiser": "Optimiser",
+    "rate": "Learning rate",
+    "anneal": "The rate rises briefly, then falls to zero",
+    "label_smoothing": "Label smoothing",
+    "flips": "Mirror images, in training and in testing",
+    "bfloat16": "Products in bfloat16, where the device has them",
 }
-_ONE_SEED = "Intervals cover the choice of test images alone; each network had one seed."
 
 
 def draw_report(folder: PathLike) -> Path:
     """Write the figure, tables and `report.html` of the finished run in `folder`."""
     records = load_records(folder, "cifar")
-    rows, ours, paper = records["networks"], records.settings["protocol"], records.settings["paper"]
-    reductions = [
-        (label, ours[key], paper[key])
-        for key, label in _SETTINGS.items()
-        if ours[key] != paper[key]
+    networks = records["networks"]
+    caption = "Accuracy against the cut-off, here with 95% intervals."
+    items: list[Content] = [
+        _accuracy_table(networks),
+        Plot("accuracy", accuracies(networks), caption),
     ]
-    run = "This reduced run" if reductions else "This run"
-    caption = "Accuracy against the cut-off, and during training."
-    plot = Plot("accuracy", accuracies(rows, run), caption)
-    sections = [
-        Section("Accuracy", [_accuracy_table(rows, run), plot]),
-        Section("The paper's comparisons", [_difference_table(rows)]),
-    ]
-    title = "Sparse-coded CIFAR-10"
-    summary = (
-        "VGG-16 is trained from scratch on what the coefficients carry, without the low-pass and "
-        "contrast maps. The epoch is chosen on a validation split, and the test images are used "
-        "once."
-    )
-    if reductions:
-        title += ", reduced"
-        summary = f"A REDUCED RUN: its figures cannot be set against the paper's. {summary}"
-        header = ("Setting", "Here", "Paper preset")
-        caption = "Every setting that differs from the paper preset."
-        sections.insert(
-            0, Section("Reductions", [Table("reductions", header, reductions, caption)])
+    if starts := [row["start"] for row in networks if row.get("start")]:
+        items.append(
+            "The networks of these checkpoints began from their weights, and so had more training "
+            f"than the others: {', '.join(starts)}."
         )
-    return write_report(folder, title, summary, [], sections)
+    sections = [Section("Accuracy", items)]
+    if differences := _differences_from_the_paper(records):
+        header = ("Setting", "Here", "Paper preset")
+        table = Table("reductions", header, differences, "Every setting that differs.")
+        sections.append(Section("Differences from the paper preset", [table]))
+    summary = _summary(records, is_reduced=bool(differences))
+    return write_report(folder, "Sparse-coded CIFAR-10", summary, paper_claims(networks), sections)
 
 
-def _accuracy_table(rows: Rows, run: str) -> Table:
-    body = []
-    for row in rows:
-        value, low, high = accuracy_of(row)
-        accuracy = f"{value:.1f} [{low:.1f}, {high:.1f}]"
-        best_epoch = int(np.argmax(row["validation"])) + 1
-        body.append((label_of(row), f"{row['cutoff']:g}", accuracy, best_epoch, _published(row)))
-    header = ("Input", "Cut-off", f"{run} (%)", "Best epoch", "The paper, in its own setting (%)")
-    caption = f"Top-1 on the test images, with Wilson's 95% interval. {_ONE_SEED}"
-    return Table("accuracy", header, body, caption)
-
-
-def _difference_table(rows: Rows) -> Table:
-    def coded(dictionary: str, cutoff: float) -> Row:
-        return rows.where(input="reconstruction", dictionary=dictionary, cutoff=cutoff)[0]
-
-    pairs = [
-        (coded(_PAPERS_BEST, 0), rows.where(input="image")[0]),
-        (coded("heterogeneous", 0), coded("fixed", 0)),
+def _summary(records: Records, is_reduced: bool) -> str:
+    seeds = len(hits(records["networks"], CONDITIONS[0]))
+    sentences = [
+        "VGG-16 is trained from scratch on what the coefficients carry, without the low-pass and "
+        "contrast maps. The test images are used once, after training.",
+        f"Each row has {seeds} networks, and intervals cover their seeds and the test images."
+        if seeds > 1
+        else "Each row has one network, so intervals cover the choice of test images alone.",
+        "Differences are in percentage points, paired by seed and image.",
     ]
-    rivals = [name for name in _PUBLISHED if name != _PAPERS_BEST]
-    pairs += [(coded(_PAPERS_BEST, 0.5), coded(rival, 0.5)) for rival in rivals]
+    if (authors := records.settings.get("authors_banks")) is not None:
+        sentences.append(
+            "Log-Gabor atoms have a peak of 1 and wrap around the edges, as in the authors' code. "
+            "Learned dictionaries that are the authors' own, and not our presets: "
+            f"{' and '.join(authors) or 'none, since no file was given'}."
+        )
+    if is_reduced:
+        sentences.append("This run is smaller than the paper's, in the ways listed at the end.")
+    return " ".join(sentences)
+
+
+def _differences_from_the_paper(records: Records) -> list[tuple[str, object, object]]:
+    ours, paper = records.settings["protocol"], records.settings["paper"]
+    return [
+        (_SETTINGS.get(key, key), ours[key], paper[key]) for key in ours if ours[key] != paper[key]
+    ]
+
+
+def _accuracy_table(networks: Rows) -> Table:
     body = []
-    for first, second in pairs:
-        here = mean_interval(100 * np.subtract(first["correct"], second["correct"]))
-        published = float(_published(first)) - float(_published(second))
-        pair = f"{label_of(first)} - {label_of(second)}"
-        cutoff = f"{first['cutoff']:g}"
-        body.append((pair, cutoff, describe_interval(here, "+.1f"), f"{published:+.1f}"))
-    caption = f"In percentage points, paired by test image, with 95% intervals. {_ONE_SEED}"
-    return Table("differences", ("Pair", "Cut-off", "Here", "The paper"), body, caption)
-
-
-def _published(row: Row) -> float | str:
-    if row["input"] == "reconstruction":
-        return _PUBLISHED[row["dictionary"]][row["cutoff"]]
-    return _PUBLISHED_UNCODED if row["input"] == "image" else "not run"
+    for condition in CONDITIONS:
+        scores, (first, *_) = hits(networks, condition), networks.where(**condition._asdict())
+        body.append(
+            (
+                label_of(condition),
+                f"{condition.cutoff:g}",
+                describe_interval(interval(scores), ".1f"),
+                ", ".join(f"{accuracy:.1f}" for accuracy in scores.mean(axis=1)),
+                PUBLISHED_ACCURACY.get(condition, "not run"),
+                f"{first['nonzeros']:,.0f}" if first.get("nonzeros") else "",
+                first.get("epochs", len(first["validation"])),
+            )
+        )
+    header = ("Input", "Cut-off", "Here (%)", "Each seed", "The paper (%)", "Non-zeros", "Epochs")
+    caption = "Top-1 on the test images, with its 95% interval, and an image's mean non-zeros."
+    return Table("accuracy", header, body, caption)

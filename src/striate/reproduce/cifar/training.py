@@ -1,4 +1,4 @@
-"""Train a classifier by SGD, resumably, and keep the epoch that does best on a validation split."""
+"""Train a classifier resumably, and keep the epoch that does best on a validation split."""
 
 import copy
 import math
@@ -11,29 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn.functional import cross_entropy
 
+from striate.reproduce.cifar.descent import Descent
+from striate.reproduce.cifar.protocol import Recipe
+from striate.runtime.devices import has_native_bfloat16
 from striate.runtime.progress import Progress
-from striate.storage.training_state import TrainingState
+from striate.storage.training_state import TrainingState, saved_tensors
 
 BatchLoader = Callable[[Sequence[int], str], torch.Tensor]  # items and a device -> their inputs
 
-_BATCHES_FOR_SCALE = 4
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The defaults are the paper's."""
-
-    epochs: int = 100
-    rate: float = 0.001
-    anneal: bool = False  # let the rate rise through the first epoch, and fall linearly to zero
-    momentum: float = 0.9
-    weight_decay: float = 5e-4
-    batch: int = 64
-    seed: int = 0
-
-    def rate_after(self, epochs: float) -> float:
-        return self.rate * (min(epochs, 1 - epochs / self.epochs) if self.anneal else 1)
+_ITEMS_FOR_SCALE = 256
 
 
 class Splits(NamedTuple):
@@ -45,9 +33,10 @@ class Splits(NamedTuple):
 @dataclass
 class Log:
     steps: int = 0
-    validation: list[float] = field(default_factory=list)  # the accuracy after each epoch
+    validation: list[float] = field(default_factory=list)  # the accuracy of each candidate
     step_seconds: float = 0.0
     loading_seconds: float = 0.0  # part of step_seconds
+    start: str | None = None  # the checkpoint of another recipe, if its weights began this run
 
 
 class Trainer:
@@ -55,33 +44,47 @@ class Trainer:
 
     def __init__(
         self,
-        build_network: Callable[[int], torch.nn.Module],
+        build_network: Callable[[torch.Tensor], torch.nn.Module],
         inputs: BatchLoader,
         labels: np.ndarray,
         splits: Splits,
         recipe: Recipe,
+        seed: int = 0,
         device: str = "cpu",
     ) -> None:
-        """`build_network` takes the number of input channels."""
+        """`build_network` takes a sample of the training inputs."""
         self._inputs = inputs
         self._labels = torch.tensor(labels, dtype=torch.int64)
         self._splits = splits
         self._recipe = recipe
+        self._seed = seed
         self._device = device
-        sample = inputs(splits.training[: _BATCHES_FOR_SCALE * recipe.batch], device)
+        self._uses_bfloat16 = recipe.bfloat16 and has_native_bfloat16(device)
+        sample = inputs(splits.training[:_ITEMS_FOR_SCALE], device)
         self._input_scale = math.sqrt(float(sample.square().mean())) or 1.0
-        with self._seeded(recipe.seed):
-            network = build_network(sample.shape[1])
+        with self._seeded(seed):
+            network = build_network(sample / self._input_scale)
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._best = copy.deepcopy(self.network)
-        self._optimiser = torch.optim.SGD(
-            self.network.parameters(),
-            lr=recipe.rate,
-            momentum=recipe.momentum,
-            weight_decay=recipe.weight_decay,
-        )
+        self._descent = Descent(self.network, recipe)
         self._steps_per_epoch = max(1, len(splits.training) // recipe.batch)
+        self._total_steps = max(1, round(recipe.epochs * self._steps_per_epoch))
+        self._starts_mirrored = np.random.default_rng(seed).random(len(labels)) < 0.5
         self.log = Log()
+
+    def start_from(self, checkpoint: Path) -> bool:
+        """Take the weights of another recipe's checkpoint, if all the convolutions are alike."""
+        saved, own = saved_tensors(checkpoint).get("network", {}), self.network.state_dict()
+        fitting = {
+            name: tensor
+            for name, tensor in saved.items()
+            if name in own and own[name].shape == tensor.shape
+        }
+        if any(tensor.ndim == 4 and name not in fitting for name, tensor in own.items()):
+            return False
+        self.network.load_state_dict(fitting, strict=False)
+        self.log.start = checkpoint.name
+        return True
 
     def fit(self, checkpoint: Path, progress: Progress | None = None) -> np.ndarray:
         """Train, from `checkpoint` if it exists.
@@ -89,18 +92,17 @@ class Trainer:
         Returns:
             Whether the best epoch's network gets each test item right.
         """
-        parts = {"network": self.network, "best": self._best, "momentum": self._optimiser}
-        state = TrainingState(checkpoint, repr(self._recipe), parts)
-        self.log = Log(**state.resume())
-        total = self._recipe.epochs * self._steps_per_epoch
+        parts = {"network": self.network, "best": self._best, **self._descent.optimisers}
+        state = TrainingState(checkpoint, f"{self._recipe}, seed {self._seed}", parts)
+        self.log = Log(**asdict(self.log) | state.resume())
         with state.saving_on_interrupt():
-            while self.log.steps < total:
+            while self.log.steps < self._total_steps:
                 self.step()
-                if self.log.steps % self._steps_per_epoch == 0:
+                if self._is_candidate:
                     self._validate()
                 state.save_if_due(asdict(self.log))
                 if progress:
-                    progress(self.log.steps, total)
+                    progress(self.log.steps, self._total_steps)
         self.network.load_state_dict(self._best.state_dict())
         return self._is_correct(self._splits.test)
 
@@ -108,26 +110,34 @@ class Trainer:
         started = time.perf_counter()
         recipe, training = self._recipe, self._splits.training
         epoch, step_in_epoch = divmod(self.log.steps, self._steps_per_epoch)
-        order = np.random.default_rng([recipe.seed, epoch]).permutation(len(training))
+        order = np.random.default_rng([self._seed, 1, epoch]).permutation(len(training))
         first = step_in_epoch * recipe.batch
         items = [training[place] for place in order[first : first + recipe.batch]]
         inputs = self._load(items)
+        if recipe.flips:  # by turns, so that two epochs show both sides of every image
+            is_mirrored = torch.from_numpy(self._starts_mirrored[items] ^ bool(epoch % 2))
+            inputs[is_mirrored] = inputs[is_mirrored].flip(-1)
         labels = self._labels[items].to(self._device)
         self.log.loading_seconds += time.perf_counter() - started
 
-        dropout_rng = np.random.default_rng([recipe.seed, epoch, step_in_epoch + 1])
+        dropout_rng = np.random.default_rng([self._seed, 2, self.log.steps])
         with self._seeded(int(dropout_rng.integers(2**62))):
-            loss = torch.nn.functional.cross_entropy(self.network.train()(inputs), labels)
-        self._optimiser.zero_grad()
+            scores = self._scores(self.network.train(), inputs)
+        loss = cross_entropy(scores, labels, label_smoothing=recipe.label_smoothing)
+        self.network.zero_grad()
         loss.backward()
         self.log.steps += 1
-        (group,) = self._optimiser.param_groups
-        group["lr"] = recipe.rate_after(self.log.steps / self._steps_per_epoch)
-        self._optimiser.step()
-        # Reading the loss waits for the device, so it is done once in an epoch.
-        if self.log.steps % self._steps_per_epoch == 0 and not loss.isfinite():
+        self._descent.step(self.log.steps / self._total_steps)
+        # Reading the loss waits for the device, so it is done seldom.
+        if self._is_candidate and not loss.isfinite():
             raise FloatingPointError(f"training diverged in epoch {epoch + 1}")
         self.log.step_seconds += time.perf_counter() - started
+
+    @property
+    def _is_candidate(self) -> bool:
+        """Whether this network may be the one kept. A falling rate makes the last the best."""
+        ends_epoch = self.log.steps % self._steps_per_epoch == 0
+        return self.log.steps == self._total_steps or (ends_epoch and not self._recipe.anneal)
 
     def _validate(self) -> None:
         accuracy = float(self._is_correct(self._splits.validation).mean())
@@ -138,12 +148,18 @@ class Trainer:
     def _load(self, items: Sequence[int]) -> torch.Tensor:
         return self._inputs(items, self._device).div_(self._input_scale)
 
+    def _scores(self, network: torch.nn.Module, inputs: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self._uses_bfloat16):
+            return network(inputs).float()
+
     @torch.no_grad()
     def _is_correct(self, items: range) -> np.ndarray:
-        self.network.eval()
-        guesses = []
+        network, guesses = self.network.eval(), []
         for first in range(0, len(items), self._recipe.batch):
-            scores = self.network(self._load(items[first : first + self._recipe.batch]))
+            inputs = self._load(items[first : first + self._recipe.batch])
+            scores = self._scores(network, inputs)
+            if self._recipe.flips:
+                scores += self._scores(network, inputs.flip(-1))
             guesses.append(scores.argmax(dim=1))
         return (torch.cat(guesses).cpu() == self._labels[items]).numpy()
 

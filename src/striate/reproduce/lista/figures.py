@@ -15,7 +15,7 @@ from striate.plotting.charts import (
     shared_legend,
     style,
 )
-from striate.reproduce.lista.methods import METHODS, PROBABILISTIC, STRATEGIES
+from striate.reproduce.lista.methods import METHODS, PROBABILISTIC, PUBLISHED, STRATEGIES
 from striate.reproduce.lista.protocol import OBSERVATIONS, SHALLOW
 from striate.storage.records import Rows
 
@@ -47,10 +47,14 @@ def propagation(steps: Rows, network: Rows) -> Figure:
     return figure
 
 
-def sweeps(by_depth: Rows, by_k: Rows) -> Figure:
+def sweeps(swept: Rows, fully_trained: Rows) -> Figure:
+    """`fully_trained` holds the published method's longer fits, at a few of the sizes."""
     figure, axes = panels(2, 2, size=(4.6, 3.1))
-    _plot_sweep(axes[:2], by_depth, "depth", f"Depth, at K = {OBSERVATIONS}")
-    _plot_sweep(axes[2:], by_k, "k", f"Observations K, at depth {SHALLOW}")
+    for pair, x, fixed, x_label in (
+        (axes[:2], "depth", {"k": OBSERVATIONS}, f"Depth, at K = {OBSERVATIONS}"),
+        (axes[2:], "k", {"depth": SHALLOW}, f"Observations K, at depth {SHALLOW}"),
+    ):
+        _plot_sweep(pair, swept.where(**fixed), fully_trained.where(**fixed), x, x_label)
     shared_legend(figure, axes)
     return figure
 
@@ -113,18 +117,23 @@ def error_by_queries(active: Rows) -> Figure:
         _plot_over_seeds(errors, rows, "queries", "relative_error", label=label, **style(index))
         _plot_over_seeds(gains, rows, "queries", "gain", **style(index))
     errors.set(xlabel="Digits added", ylabel="Relative error")
-    gains.set(xlabel="Digits added", ylabel="Gain over random choice")
+    gains.set(xlabel="Digits added", ylabel="Gain over random")
     for panel in (errors, gains):
         panel.locator_params(axis="x", integer=True)
     shared_legend(figure, [errors])
     return figure
 
 
-def _plot_sweep(axes: list[Axes], rows: Rows, x: str, x_label: str) -> None:
+def _plot_sweep(axes: list[Axes], rows: Rows, fully_trained: Rows, x: str, x_label: str) -> None:
     for panel, (score, y_label) in zip(axes, _SCORES.items(), strict=True):
         for index, method in enumerate(METHODS):
             runs = rows.where(method=method)
             _plot_over_seeds(panel, runs, x, score, label=method, **style(index))
+        places = fully_trained.distinct(x)
+        means = [fully_trained.where(**{x: place}).mean(score) for place in places]
+        look = style(METHODS.index(PUBLISHED))
+        look.update(markersize=8, fillstyle="none")
+        panel.plot(places, means, linestyle="none", label="The published, fully trained", **look)
         panel.set(xlabel=x_label, ylabel=y_label, xticks=rows.distinct(x))
 
 

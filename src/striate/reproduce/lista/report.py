@@ -5,8 +5,7 @@ from pathlib import Path
 
 from striate.plotting.document import Plot, Section, Table, write_report
 from striate.reproduce.lista import figures
-from striate.reproduce.lista.methods import METHODS, PROBABILISTIC
-from striate.reproduce.lista.protocol import OBSERVATIONS, SHALLOW
+from striate.reproduce.lista.methods import METHODS, PROBABILISTIC, PUBLISHED
 from striate.reproduce.lista.verdicts import (
     SYNTHETIC_SHALLOW,
     headline_problems,
@@ -25,11 +24,10 @@ def draw_report(folder: PathLike) -> Path:
         "Kuzin, Isupova and Mihaylova's 'Uncertainty propagation in neural networks for sparse "
         "coding' (2018), beside stronger baselines. Relative error is the mean of "
         "||estimate - beta|| / ||beta||, which the paper calls NMSE. Tables give the mean and "
-        "standard deviation, and bands the mean's 95% interval, over "
-        f"{len(settings['seeds'])} seeds, or over {len(settings['few_seeds'])} in the sweeps and "
-        "for Lista and BayesianLista on digits. The published method trains for "
-        f"{settings['published_epochs']} epochs on synthetic data and {settings['digit_epochs']} "
-        "on digits; the paper allows 1,000. MNIST is by LeCun and Cortes."
+        "standard deviation over seeds, and bands the mean's 95% interval. The published method "
+        f"trains for {settings['published_epochs']:,} epochs on synthetic data and "
+        f"{settings['digit_epochs']} on digits; the paper allows 1,000. MNIST is by LeCun and "
+        "Cortes."
     )
     parts = (_accuracy, _digits, _calibration, _propagation, _active_learning)
     sections = [part(records) for part in parts]
@@ -39,12 +37,14 @@ def draw_report(folder: PathLike) -> Path:
 
 def _accuracy(records: Records) -> Section:
     problems, large = headline_problems(records), records["large"]
-    seeds = records.settings["few_seeds"]
-    swept = Rows(row for row in records["synthetic"] if row["seed"] in seeds)
+    # A run of 0.1.0 has its sweeps among the other synthetic problems.
+    swept = records.tables.get("sweeps", records["synthetic"])
+    epochs = records.settings.get("sweep_epochs", records.settings["published_epochs"])
     sweeps = Plot(
         "sweeps",
-        figures.sweeps(by_depth=swept.where(k=OBSERVATIONS), by_k=swept.where(depth=SHALLOW)),
-        "Synthetic data. ISTA, FISTA and the lasso use the best penalty on the training pairs.",
+        figures.sweeps(swept, fully_trained=records["synthetic"].where(method=PUBLISHED)),
+        f"Synthetic data, on which the published method's line has {epochs} epochs. ISTA, FISTA "
+        "and the lasso use the best penalty on the training pairs.",
     )
     errors = _score_table("relative-error", "Relative error.", problems, {"relative_error": ""})
     supports = _score_table("f-measure", "F-measure of the non-zeros.", problems, {"f_measure": ""})
@@ -91,11 +91,11 @@ def _propagation(records: Records) -> Section:
 
 
 def _active_learning(records: Records) -> Section:
-    settings = records.settings
-    figure = figures.error_by_queries(with_gains(records["active"]))
+    settings, rows = records.settings, with_gains(records["active"])
+    figure = figures.error_by_queries(rows)
     caption = (
         f"The published method on digits at K = 100, with a pool of {settings['active_pool']}, "
-        f"over {len(settings['active_seeds'])} seeds. One more epoch follows each addition."
+        f"over {len(rows.distinct('seed'))} repeats. One more epoch follows each addition."
     )
     return Section("Active learning", [Plot("active", figure, caption)])
 
@@ -116,5 +116,6 @@ def _score_table(
             header.append(problem + suffix)
             for method, cells in zip(methods, body, strict=True):
                 runs = rows.where(method=method)
-                cells.append(f"{runs.mean(score):.{decimals}f} ± {runs.spread(score):.{decimals}f}")
-    return Table(name, header, body, caption)
+                mean, spread = runs.mean(score), runs.spread(score)
+                cells.append(f"{mean:.{decimals}f} ± {spread:.{decimals}f} ({len(runs)})")
+    return Table(name, header, body, f"{caption} In brackets, the number of seeds.")

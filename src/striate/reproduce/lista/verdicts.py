@@ -126,7 +126,5 @@ def _active_learning_claims(active: Rows) -> list[Claim]:
     by_norm = last.where(strategy="norm").column("gain")
     return [
         paired_claim("Labelling by largest variance beats random choice", by_variance),
-        paired_claim(
-            "The gain is due to the uncertainty: it also beats largest ||y||", by_variance - by_norm
-        ),
+        paired_claim("It beats largest ||y||, which needs no uncertainty", by_variance - by_norm),
     ]
