@@ -9,7 +9,7 @@ from striate.solvers.loop import Solution
 
 _MAX_FACTOR = 4.0  # of the penalty, from one trial to the next
 _MIN_SECANT = 0.25  # a shorter step of its logarithm shows less than the solves' errors do
-_SHARE_OF_CHORD = 0.6  # the slope of a count, over that of its line to the largest penalty
+_SHARE_OF_CHORD = 0.5  # the slope of a count, over that of its line to the largest penalty
 _MIN_PENALTY = 1e-6  # of the largest
 _MIN_BRACKET = 1e-3  # between penalties on either side of a target that none meets
 

@@ -39,10 +39,10 @@ def penalty_guess(signal: Prepared) -> float:
     return signal.typical_weight * gain * peak or 1.0
 
 
-def largest_penalty(parts: Sequence[Posed], threads: int) -> float:
-    """The smallest penalty at which the code of every part is zero."""
+def largest_penalty(parts: Sequence[Posed], threads: int, rough: bool = False) -> float:
+    """The smallest penalty at which the code of every part is zero; if `rough`, a little more."""
     with Team(threads) as team:
-        return max(part.penalty * _largest_score(part.problem, team) for part in parts)
+        return max(part.penalty * _largest_score(part.problem, team, rough) for part in parts)
 
 
 def solve_to_target(
@@ -53,7 +53,7 @@ def solve_to_target(
     Raises:
         InputError: If no penalty brings the error down to its target.
     """
-    target, largest = _target(settings), largest_penalty(parts, threads)
+    target, largest = _target(settings), largest_penalty(parts, threads, rough=True)
     penalty = _first_penalty(parts, settings, largest)
     if not 0 < penalty < largest:  # the zero code is the answer
         parts = [part.at_penalty(1.01 * largest or part.penalty) for part in parts]
@@ -156,7 +156,7 @@ def _first_penalty(parts: list[Posed], settings: Settings, largest: float) -> fl
     else:
         assert settings.target_nonzeros is not None
         samples = sum(part.problem.data.signal.size for part in parts)
-        deviations = 0.55 * math.sqrt(samples / settings.target_nonzeros)
+        deviations = 0.5 * (samples / settings.target_nonzeros) ** 0.6
     first = parts[0]
     norm = float(np.median(first.atom_norms)) * first.blur_gain
     return min(deviations * error * math.sqrt(first.sample_weight_unit) * norm, 0.7 * largest)
@@ -182,8 +182,8 @@ def _root_mean_square(misfits: list[tuple[Posed, float]]) -> float:
     return math.sqrt(2 * sum(part.objective_unit * value for part, value in misfits) / (known or 1))
 
 
-def _largest_score(problem: Problem, team: Team) -> float:
+def _largest_score(problem: Problem, team: Team, rough: bool) -> float:
     if problem.is_lasso:
-        return problem.largest_score(problem.operator(team), problem.data.signal)
+        return problem.largest_score(problem.operator(team), problem.data.signal, rough)
     dual = problem.back_project(problem.data.dual_of(problem.empty_residual))
-    return GroupScanner(problem, problem.grouped_operator(team))(dual)[0].largest
+    return GroupScanner(problem, problem.grouped_operator(team), rough)(dual)[0].largest

@@ -116,10 +116,14 @@ class Problem:
         """The atoms over their thresholds, so that a scan gives the penalty's scores."""
         return operator.scan_table(1 / self.penalty.atom_thresholds, fast, rounded)
 
-    def largest_score(self, operator: Convolution, dual: np.ndarray) -> float:
-        """The largest score of any coefficient: `dual` is feasible if it is at most 1."""
+    def largest_score(self, operator: Convolution, dual: np.ndarray, rough: bool = False) -> float:
+        """The largest score of any coefficient: `dual` is feasible if it is at most 1.
+
+        A `rough` one is quicker, and may be a little too large.
+        """
         nothing = Selection(self.penalty.floor, min_score=np.inf, min_share_of_best=1)
-        return operator.scan(self.scan_table(operator), self.penalty.weights, dual, nothing).largest
+        table = self.scan_table(operator, fast=rough, rounded=rough)
+        return operator.scan(table, self.penalty.weights, dual, nothing).largest
 
     def in_float64(self) -> "Problem":
         """The same problem, to be solved in double precision."""
