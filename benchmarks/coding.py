@@ -82,6 +82,15 @@ def one_image(data):
     print(f"the paper's problem at the default tolerance: {seconds:.2f} s", flush=True)
 
 
+def two_threads(data):
+    for preset, number in itertools.product(("natural", "natural-colour"), (2, 12, 22)):
+        path = data / f"kodak/kodim{number:02}.png"
+        image = striate.read_image(path) if "colour" in preset else grey(path)
+        striate.encode(image[:64, :64], preset)
+        one, two = (timed(striate.encode, image, preset, threads=n)[0] for n in (1, 2))
+        print(f"{preset}, {path.stem}: {one:.2f} s and {two:.2f} s, {one / two:.2f}x", flush=True)
+
+
 def avx2(data):
     """`one_image` with kernels for this processor, then for one that has AVX2 alone."""
     one_image(data)
@@ -173,5 +182,5 @@ if __name__ == "__main__":
         start_up,
         default_tolerance,
     ]
-    parts += [one_image, avx2, large_images, large_colour_images]
+    parts += [two_threads, one_image, avx2, large_images, large_colour_images]
     run_parts(__doc__, parts)
