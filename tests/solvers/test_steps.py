@@ -25,3 +25,10 @@ def test_a_photograph_takes_few_steps(colour_photo, preset, options, ceiling):
     codes = [encode(image, preset, threads=1, **options) for image in images]
     assert {code.certificate.solver for code in codes} == {options.get("solver", "working-set")}
     assert sum(code.certificate.iterations for code in codes) <= ceiling
+
+
+def test_a_tiny_penalty_does_not_wreck_the_first_rounds(colour_photo):
+    for row, column in [(80, 180), (300, 100), (380, 320), (200, 200)]:
+        crop = colour_photo[row : row + 96, column : column + 96, 1]
+        code = encode(crop, "natural", penalty=2e-4, tol=0.5, threads=1)
+        assert (code.certificate.solver, code.converged) == ("working-set", True)

@@ -25,6 +25,11 @@ class WorkingSetTuning:
 
     cold_sigma: float = 0.7  # per threshold in the signal's typical correlation
     cold_correlation: float = 0.42  # the first dual's typical correlation, in thresholds
+    far_from_zero: float = 10.0  # a signal that scores this much is no dual to go back to
+    # A signal whose typical correlation scores this much will need an entry at every position. The
+    # first rounds assume so before their working sets have filled.
+    dense_score: float = 200.0
+    first_rounds: int = 4
     warm_sigma: float = 0.15  # in natural sigmas; so small that errors cannot wreck the start
 
     # The atoms per position that the preconditioner assumes; they crowd where the detail is.

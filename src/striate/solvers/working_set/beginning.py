@@ -18,9 +18,8 @@ class Beginning(NamedTuple):
 
     iterate: Iterate
     sigma: float
-    nearly_empty: bool = (
-        False  # few correlations reach their thresholds, so the optimum may be zero
-    )
+    nearly_empty: bool = False  # few correlations reach their thresholds: zero may be optimal
+    crowding: float = 0.0  # the entries for each position that the signal is sure to need
 
 
 def begin_cold(
@@ -45,7 +44,7 @@ def begin_cold(
         math.sqrt(dot(signal, signal) / dot(dual, dual)),  # no residual exceeds the signal
     )
     iterate.dual = dual
-    return Beginning(iterate, sigma)
+    return Beginning(iterate, sigma, crowding=min(1, typical_score / tuning.dense_score))
 
 
 def begin_warm(

@@ -44,9 +44,9 @@ class Scanner:
         """Choose candidates, as bits, in the way that suits the last round's violation and cost."""
         problem, tuning = self._problem, self._tuning
         self._doubtful_tiles = np.empty(0, np.int64)
-        if self._uses_left <= 0:
-            self._near_misses = None
-            margin = max(tuning.near_miss_margin * violation, tuning.least_near_miss_margin)
+        margin = max(tuning.near_miss_margin * violation, tuning.least_near_miss_margin)
+        if self._uses_left <= 0 or margin > tuning.widest_near_miss_margin:
+            self._near_misses, self._uses_left = None, 0
             is_dear = self._scan_seconds > tuning.dear_scan * round_seconds
             if is_dear and margin < self._widest_margin:
                 self._list_near_misses(dual, margin)

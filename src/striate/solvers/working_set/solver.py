@@ -59,6 +59,7 @@ class WorkingSet:
             beginning = begin_warm(problem, operator, self._preconditioner, start, tuning)
         else:
             beginning = begin_cold(problem, operator, self._preconditioner, tuning)
+        self._expected_crowding = beginning.crowding
         pace = Pace(beginning.sigma, tuning.steps_per_anchor)
         if headway:
             beginning.iterate.dual, pace.sigma, pace.rounds = headway
@@ -168,14 +169,20 @@ class WorkingSet:
 
     @property
     def _is_crowded(self) -> bool:
-        iterate = self.state.iterate
-        return len(iterate.code) > self._tuning.crowded * iterate.dual.size
+        return self._crowding > self._tuning.crowded * len(self.state.iterate.dual)
+
+    @property
+    def _crowding(self) -> float:
+        """The entries for each position; at first, at least those that are expected."""
+        state = self.state
+        expected = self._expected_crowding if state.pace.rounds < self._tuning.first_rounds else 0
+        return max(len(state.iterate.code) / self._problem.positions, expected)
 
     def _weigh_preconditioner(self, share: float) -> None:
         problem, tuning = self._problem, self._tuning
         if self._is_crowded:
             density = min(tuning.density, tuning.density_per_atom * (len(problem.atoms) + 1))
-            in_use = share * density * min(1, len(self.state.iterate.code) / problem.positions)
+            in_use = share * density * min(1, self._crowding)
             self._preconditioner.set_weight(self.state.pace.sigma * in_use / len(problem.atoms))
 
     def _scout(self, kept: np.ndarray) -> None:
@@ -189,18 +196,20 @@ class WorkingSet:
         return not nonzeros or (nothing_to_gain and self.state.iterate.objective >= empty)
 
     def _test_zero(self, kept: np.ndarray) -> None:
-        """Go to the zero code and scan its dual, the signal: nothing else can prove it optimal."""
+        """Scan the zero code's dual, the signal, for nothing else can prove that code optimal.
+
+        Go on from there, unless the signal is so far from feasible that the present dual is better.
+        """
         problem, state = self._problem, self.state
-        state.iterate = replace(
-            state.iterate,
-            code=np.zeros_like(state.iterate.code),
-            dual=problem.data.signal.copy(),
-            objective=self._rule.empty_objective,
-            dual_error=0.0,
-        )
-        scores = self._scanner.scan_signal(state.iterate.dual)
-        state.candidates = Candidates(scores.chosen, kept)
+        signal = problem.data.signal.copy()
+        scores = self._scanner.scan_signal(signal)
         state.zero_is_optimal = scores.largest <= 1 + problem.rounding
+        if state.steps and scores.likely_largest > self._tuning.far_from_zero:
+            self._scout(kept)
+            return
+        code, objective = np.zeros_like(state.iterate.code), self._rule.empty_objective
+        state.iterate = Iterate(state.iterate.support, code, signal, objective)
+        state.candidates = Candidates(scores.chosen, kept)
 
     def _would_stop(self, objective: float, lower_bound: float | None = None) -> bool:
         lower_bound = self._scanner.lower_bound if lower_bound is None else lower_bound

@@ -37,8 +37,8 @@ class Totals(NamedTuple):
 
         A coefficient moves from its anchor by sigma times that miss.
         """
-        if not self.penalty:
-            return 0.0
+        if not self.penalty:  # nothing says that the dual has settled
+            return math.inf
         return math.sqrt(self.squared_move / self.nonzeros) * self.l1_norm / self.penalty / sigma
 
 
