@@ -1,8 +1,9 @@
 """Ceilings on the steps that a photograph takes, about a fifth above today's, so detuning shows."""
 
+import numpy as np
 import pytest
 
-from striate import encode
+from striate import ContrastNormalisation, Dictionary, encode
 
 
 @pytest.mark.parametrize(
@@ -32,3 +33,13 @@ def test_a_tiny_penalty_does_not_wreck_the_first_rounds(colour_photo):
         crop = colour_photo[row : row + 96, column : column + 96, 1]
         code = encode(crop, "natural", penalty=2e-4, tol=0.5, threads=1)
         assert (code.certificate.solver, code.converged) == ("working-set", True)
+
+
+def test_a_stack_with_flat_atoms_takes_no_more_steps_than_its_planes(colour_photo):
+    green = colour_photo[200:328, 200:232, 1] / np.float32(255)
+    planes = ContrastNormalisation().split(green[None]).detail.reshape(4, 32, 32)
+    atoms = Dictionary.load("fixed").atoms
+    options = {"penalty": 0.004, "tol": 0.2, "boundary": "periodic"}
+    alone = [encode(plane, Dictionary(atoms), **options).certificate.iterations for plane in planes]
+    together = encode(planes, Dictionary(atoms[:, None]), **options)
+    assert together.certificate.iterations <= 2 * max(alone)

@@ -31,13 +31,16 @@ class Preconditioner:
 
     def __init__(self, problem: Problem, team: Team) -> None:
         self._atom_count, self._positions = len(problem.atoms), problem.positions
-        self._team, plane = team, flatten(problem.shape, problem.periodic)
+        slices = problem.shape[0] if problem.atoms.shape[2] == 1 else 1  # flat atoms join none
+        self._team, (depth, height, width) = team, problem.shape
+        plane = flatten((depth // slices, height, width), problem.periodic)
         fourier = PlaneFilter(plane.grid, problem.dtype)
         basis, autocorrelations = remembered(principal_components, problem.atoms)
         self._power = np.stack([_power(each, plane, fourier) for each in autocorrelations])
         fade = fade_of(problem, problem.atoms.shape[2:], plane.wraps)
         self.whitening = Whitening(
             plane=fourier.plane(plane.width),
+            slices=slices,
             basis=basis,
             gains=np.empty_like(self._power),
             fade=np.empty(0, problem.dtype) if fade is None else fade.ravel(),

@@ -16,6 +16,7 @@ class Whitening(NamedTuple):
     """All that kernels know of the preconditioner."""
 
     plane: Plane
+    slices: int  # of a channel, that are filtered one by one
     basis: np.ndarray  # B, (channels, channels)
     gains: np.ndarray  # F, (channels, bands, frequencies)
     fade: np.ndarray  # W, (positions,); or empty, and then `edge_gain` is 0
@@ -44,10 +45,11 @@ def filter_components(
     crew: Crew, whitening: Whitening, components: np.ndarray, buffers: np.ndarray
 ) -> None:
     """Apply `F` in place."""
+    size = components.shape[1] // whitening.slices
     for n in range(len(components)):
-        filter_with(
-            crew, whitening.plane, whitening.gains[n], components[n], components[n], buffers
-        )
+        for start in range(0, components.shape[1], size):
+            samples = components[n][start : start + size]
+            filter_with(crew, whitening.plane, whitening.gains[n], samples, samples, buffers)
 
 
 @subroutine
