@@ -118,7 +118,7 @@ def read_photographs(
 def _read_planes(
     images: Signals, channels: int, on_bad_signal: Callable[[InputError], None] | None
 ) -> Iterator[np.ndarray]:
-    for name, source, _ in as_sources(images):
+    for name, source, *_ in as_sources(images):
         try:
             for plane in read_image_data(source).planes() if isinstance(source, Path) else [source]:
                 image = image_array(plane, name)

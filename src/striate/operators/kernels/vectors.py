@@ -29,7 +29,7 @@ _PAIR_PRODUCT = "llvm.x86.avx512.pmaddw.d.512" if _AVX512 else "llvm.x86.avx2.pm
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: types.Float | types.Integer, size: int) -> None:
+    def __init__(self, dtype: Any, size: int) -> None:
         self.dtype = dtype
         self.lanes = 8 * size // dtype.bitwidth
         super().__init__(f"Vector({dtype} x {self.lanes})")

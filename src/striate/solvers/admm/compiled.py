@@ -6,6 +6,7 @@ threshold is zero where the signal is unknown and prohibitive elsewhere.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class CompiledAdmm:
     ) -> None:
         self._problem, self._team, self._tuning = problem, team, tuning
         self._grid = admm_grid(problem)
-        self._inside = (..., *(slice(size) for size in problem.shape))
+        self._inside: Any = (..., *(slice(size) for size in problem.shape))
         flattening = flatten(self._grid, periodic=True)
         self._plane = PlaneFilter(flattening.grid, problem.dtype).plane(flattening.width)
 

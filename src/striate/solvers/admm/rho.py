@@ -1,11 +1,14 @@
 """ADMM's step size. The *natural* rho is the threshold over the mean non-zero."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 
 from striate.objective.problem import Coefficients, Problem
 from striate.solvers.tuning import AdmmTuning
+
+Rho = TypeVar("Rho", float, np.ndarray)  # of one problem, or of a batch
 
 _MIN_MAGNITUDE = 1e-6
 
@@ -26,9 +29,7 @@ def first_rho(problem: Problem, start: Coefficients, tuning: AdmmTuning) -> floa
     return power_share(problem, tuning) * tuning.early_rho * natural_rho
 
 
-def next_rho(
-    problem: Problem, rho: np.ndarray, natural_rho: np.ndarray, steps: int, tuning: AdmmTuning
-) -> np.ndarray:
+def next_rho(problem: Problem, rho: Rho, natural_rho: Rho, steps: int, tuning: AdmmTuning) -> Rho:
     """The adaptation dies down, since ADMM is only sure to converge once rho is fixed."""
     youth = 1 / (1 + (steps / tuning.settling_steps) ** 2)
     factor = tuning.late_rho + youth * (tuning.early_rho - tuning.late_rho)

@@ -5,6 +5,7 @@ rounding error, so it holds, but an exact scan may be needed to close the gap.
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ from striate.operators.kernels.scan_table import ScanTable, scan_seconds
 from striate.solvers.tuning import WorkingSetTuning
 
 _FAST_SCAN_ERROR = 1e-3  # far more than any
+
+
+class Outlook(NamedTuple):
+    """What an exact scan of a scouted dual would probably prove, and the tiles that it needs."""
+
+    bound: float = 0.0
+    doubtful_tiles: np.ndarray = np.empty(0, np.int64)
 
 
 class Scanner:
@@ -28,22 +36,19 @@ class Scanner:
             problem.penalty.floor, tuning.candidate_score, tuning.candidate_share_of_best
         )
         self.lower_bound = 0.0  # proved
-        self.likely_bound = 0.0  # the best that exact scans would have proved...
-        self.latest_likely_bound = 0.0  # ...and what the last scout's would
-        self._doubtful_tiles = np.empty(0, np.int64)
+        self.likely_bound = 0.0  # the best that exact scans would have proved
         self._rounded_scans, self._error = 0, 0.0
         self._scan_seconds = scan_seconds(problem.atoms, problem.positions)
         self._near_misses: Support | None = None
         has_weights = problem.penalty.weights is not None  # which a list would have to look up
-        self._uses_left, self._widest_margin = (
-            0,
-            0 if has_weights else tuning.widest_near_miss_margin,
-        )
+        self._widest_margin = 0 if has_weights else tuning.widest_near_miss_margin
+        self._uses_left = 0
 
-    def scout(self, dual: np.ndarray, violation: float, round_seconds: float) -> np.ndarray:
+    def scout(
+        self, dual: np.ndarray, violation: float, round_seconds: float
+    ) -> tuple[np.ndarray, Outlook]:
         """Choose candidates, as bits, in the way that suits the last round's violation and cost."""
         problem, tuning = self._problem, self._tuning
-        self._doubtful_tiles = np.empty(0, np.int64)
         margin = max(tuning.near_miss_margin * violation, tuning.least_near_miss_margin)
         if self._uses_left <= 0 or margin > tuning.widest_near_miss_margin:
             self._near_misses, self._uses_left = None, 0
@@ -53,16 +58,16 @@ class Scanner:
 
         if self._near_misses is None:
             scores = self._scan_roughly(dual, self._selection)
-            largest, chosen = scores.likely_largest, scores.chosen
+            largest, chosen, doubtful = scores.likely_largest, scores.chosen, scores.doubtful_tiles
         else:
             self._uses_left -= 1
-            self._doubtful_tiles = np.arange(self._operator.tiles)
+            doubtful = np.arange(self._operator.tiles)
             largest, chosen = self._operator.choose_among(
                 self._near_misses, problem.penalty.atom_thresholds, dual, self._selection
             )
-        self.latest_likely_bound = problem.data.dual_value(dual, largest)
-        self.likely_bound = max(self.likely_bound, self.latest_likely_bound)
-        return chosen
+        outlook = Outlook(problem.data.dual_value(dual, largest), doubtful)
+        self.likely_bound = max(self.likely_bound, outlook.bound)
+        return chosen, outlook
 
     def _list_near_misses(self, dual: np.ndarray, margin: float) -> None:
         operator, tuning = self._operator, self._tuning
@@ -79,14 +84,12 @@ class Scanner:
         scores = self._scan(self._rounded_table if rounded else self._exact_table, dual, selection)
         self._rounded_scans = self._rounded_scans + 1 if rounded else 0
         self._error = (scores.largest - scores.likely_largest) / max(scores.likely_largest, 1)
-        if self._error:
-            self._doubtful_tiles = scores.doubtful_tiles
         return scores
 
-    def sharpen(self, dual: np.ndarray) -> None:
-        """Make the last scout's bound exact, by scanning again where its largest score may lie."""
-        if len(self._doubtful_tiles):
-            self._scan(self._exact_table, dual, self._selection, self._doubtful_tiles)
+    def sharpen(self, dual: np.ndarray, outlook: Outlook) -> None:
+        """Prove this very dual's outlook, by scanning again where its largest score may lie."""
+        if len(outlook.doubtful_tiles):
+            self._scan(self._exact_table, dual, self._selection, outlook.doubtful_tiles)
 
     def scan(self, dual: np.ndarray) -> Scores:
         """An exact scan, after which any list of near misses is made anew."""

@@ -5,7 +5,7 @@ of ascent is `signal - u - D code(u)` with
 
     code(u) = soft(anchor + sigma D'u, sigma threshold).
 
-It then scans every coefficient once, which certifies the code and renews the set. The anchor moves
+It then scans the other coefficients, which certifies the code and renews the set. The anchor moves
 to the code every few steps, long before `u` is exact. That is the source of the speed, and it can
 diverge; `solvers.safeguard` takes over if it does.
 """
@@ -29,7 +29,7 @@ from striate.solvers.tuning import WorkingSetTuning
 from striate.solvers.working_set import pacing
 from striate.solvers.working_set.beginning import begin_cold, begin_warm
 from striate.solvers.working_set.descent import descend
-from striate.solvers.working_set.scanner import Scanner
+from striate.solvers.working_set.scanner import Outlook, Scanner
 from striate.solvers.working_set.state import Candidates, Iterate, Pace, Phase, State, Totals
 
 _PASSES_PER_STEP = 3  # a step's cost, in analyses of the working set
@@ -120,9 +120,9 @@ class WorkingSet:
             state.pace = pacing.after_setback(state.pace, sigma, tuning)
         if was_polishing and self._would_stop(self._hoped_objective):
             state.candidates = Candidates(self._operator.no_choice(), kept)
+            self._close_gap(Outlook())
         else:
-            self._scout(kept)
-        self._close_gap()
+            self._close_gap(self._scout(kept))
         self._consider_polishing(sigma)
 
     def _descend(self, steps: int) -> tuple[Totals, np.ndarray]:
@@ -185,10 +185,12 @@ class WorkingSet:
             in_use = share * density * min(1, self._crowding)
             self._preconditioner.set_weight(self.state.pace.sigma * in_use / len(problem.atoms))
 
-    def _scout(self, kept: np.ndarray) -> None:
+    def _scout(self, kept: np.ndarray) -> Outlook:
         round_seconds = self.seconds_per_step * pacing.round_steps(self.state.pace, self._tuning)
-        chosen = self._scanner.scout(self.state.iterate.dual, self.state.violation, round_seconds)
+        dual, violation = self.state.iterate.dual, self.state.violation
+        chosen, outlook = self._scanner.scout(dual, violation, round_seconds)
         self.state.candidates = Candidates(chosen, kept)
+        return outlook
 
     def _zero_may_be_optimal(self, nonzeros: float) -> bool:
         empty = self._rule.empty_objective
@@ -221,7 +223,7 @@ class WorkingSet:
         iterate = self.state.iterate
         return iterate.objective - self.state.refit_hope * iterate.dual_error
 
-    def _close_gap(self) -> None:
+    def _close_gap(self, outlook: Outlook) -> None:
         """Refit the code, and sharpen or repair the bound, if that may be enough to stop."""
         state, scanner, dual = self.state, self._scanner, self.state.iterate.dual
         repaired_bound = 0.0
@@ -229,7 +231,7 @@ class WorkingSet:
             repaired_bound = self._problem.data.dual_value(
                 dual, 1 + state.repair_hope * state.violation
             )
-        hoped_bound = max(scanner.lower_bound, scanner.latest_likely_bound, repaired_bound)
+        hoped_bound = max(scanner.lower_bound, outlook.bound, repaired_bound)
         if not self._would_stop(self._hoped_objective, hoped_bound):
             return
 
@@ -238,8 +240,8 @@ class WorkingSet:
         if refitted is not iterate:
             state.refit_hope = (iterate.objective - objective) / iterate.dual_error
         if not self._would_stop(objective):
-            if self._would_stop(objective, scanner.latest_likely_bound):
-                scanner.sharpen(dual)
+            if self._would_stop(objective, outlook.bound):
+                scanner.sharpen(dual, outlook)
             elif self._would_stop(objective, repaired_bound):
                 self._repair(objective)
         if objective < iterate.objective and self._would_stop(objective):
