@@ -105,7 +105,10 @@ def _with_unit_norms(dictionary: Dictionary) -> tuple[Dictionary, str]:
     if _has_unit_norms(dictionary):
         return dictionary, ""
     atoms, norms = dictionary.atoms, _norms(dictionary)
-    scaled = atoms / norms.reshape(-1, *[1] * (atoms.ndim - 1))
+    # Dividing by a power of two is exact, so a bank and its double become the very same atoms.
+    powers = 2.0 ** np.rint(np.log2(norms))
+    divisors = np.where(np.abs(norms / powers - 1) < _NORM_TOLERANCE, powers, norms)
+    scaled = atoms / divisors.reshape(-1, *[1] * (atoms.ndim - 1))
     note = f"atoms of norm {norms.min():.3g} to {norms.max():.3g} are scaled to norm 1"
     return dictionary.replace(atoms=scaled.astype(atoms.dtype)), note
 
