@@ -40,6 +40,11 @@ class StoppingRule(NamedTuple):
         closed = bounds.primal - bounds.dual <= self.tol * min(bounds.primal, gain)
         return closed and not bounds.unproven_zero
 
+    def favours_zero(self, objective: float, lower_bound: float) -> bool:
+        """Whether a code is no better than the zero code, on which there is little to gain."""
+        empty = self.empty_objective
+        return lower_bound >= empty * (1 - self.tol) and objective >= empty
+
 
 @dataclass(frozen=True)
 class Certificate:

@@ -196,20 +196,16 @@ class Convolution:
     ) -> tuple[float, np.ndarray]:
         """A rough scan of one support, with the atoms' thresholds: its largest score, and bits."""
         out = scan.ScanOutput(self.no_choice(), np.zeros(self.tiles), np.zeros(self.tiles))
-        listed, numbers = (
-            (*support, thresholds.astype(signal.dtype)),
-            selection.as_array(signal.dtype),
-        )
-        arguments = self.layout, self.rough_reading, *listed, signal, numbers, out
+        thresholds, numbers = thresholds.astype(signal.dtype), selection.as_array(signal.dtype)
+        arguments = self.layout, self.rough_reading, *support, thresholds, signal, numbers, out
         self.run(self.seconds(support), scan.choose_among, *arguments)
         return float(out.largest.max()), out.chosen
 
     def listed(self, chosen: np.ndarray) -> Support:
         """The coefficients that a scan chose."""
         nothing = Support(np.zeros(self.tiles + 1, np.int64), np.empty(0, np.int32))
-        return self.merge(chosen, nothing, np.empty(0, self.atoms.dtype), np.empty(0, bool), False)[
-            0
-        ]
+        no_values, no_flags = np.empty(0, self.atoms.dtype), np.empty(0, bool)
+        return self.merge(chosen, nothing, no_values, no_flags, carries=False)[0]
 
     def no_choice(self) -> np.ndarray:
         """The bits of a scan that chose nothing."""
@@ -230,10 +226,8 @@ class Convolution:
         there are none and it `carries` none.
         """
         words, counts = chosen.reshape(self.tiles, -1), np.empty(self.tiles, np.int64)
-        old, seconds = (
-            scan.Listed(*support, values),
-            _SECONDS_PER_LISTING * (len(keep) + words.size),
-        )
+        old = scan.Listed(*support, values)
+        seconds = _SECONDS_PER_LISTING * (len(keep) + words.size)
         self.run(seconds, scan.choose_also, old, keep, words, counts)
         merged = Support(_starts(counts), np.empty(counts.sum(), np.int32))
         carried = np.zeros(len(merged.keys) if carries else 0, values.dtype)

@@ -1,6 +1,7 @@
 """Filtering by a real, symmetric gain, on a periodic grid at least as large as the signal."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import scipy.fft
@@ -53,7 +54,6 @@ class PlaneFilter(FourierFilter):
         self._down, self._across = _plan_axis(rows, dtype), _plan_axis(columns, dtype)
         bands, element = -(-(rows // 2 + 1) // self._lanes), 2 * self._lanes
         self._spectrum = aligned_zeros((bands, round_up(columns, element) * element), dtype)
-        self._twiddled = self._twiddles()
 
     def arrange(self, values: np.ndarray) -> np.ndarray:
         """Frequencies beyond the half that `spectrum` gives take their mirror images' values."""
@@ -76,8 +76,9 @@ class PlaneFilter(FourierFilter):
     def plane(self, width: int) -> fft.Plane:
         """What kernels need to filter signals of this width."""
         pitch = self._across.size if self._is_1d else width
-        return fft.Plane(self._down, self._across, self._twiddled, pitch, self._spectrum)
+        return fft.Plane(self._down, self._across, self._twiddles, pitch, self._spectrum)
 
+    @cached_property
     def _twiddles(self) -> np.ndarray:
         """What turns the transform of a plane into that of the long signal cut up to make it."""
         bands, dtype = len(self._spectrum), self._spectrum.dtype

@@ -151,9 +151,9 @@ class GeneralWorkingSet:
         """For this share of the current sigma."""
         problem, state, tuning = self._problem, self.state, self._tuning
         count, atoms = len(state.point.entries.support.keys), len(problem.atoms)
-        density = min(tuning.density, tuning.density_per_atom * (atoms + 1))
+        in_use = pacing.atoms_in_use(count / problem.positions, atoms, tuning)
         sigmas = Sigmas.of(share * state.pace.sigma, self._own_tuning)
-        self._inverse.fit(density * min(1, count / problem.positions) / atoms, outliers, sigmas)
+        self._inverse.fit(in_use / atoms, outliers, sigmas)
         is_crowded = count * problem.penalty.layers > tuning.crowded * state.dual.size
         return self._inverse if is_crowded or problem.roughness else self._inverse.by_sample
 
@@ -171,9 +171,8 @@ class GeneralWorkingSet:
         return scores.largest
 
     def _zero_may_be_optimal(self, nonzeros: float) -> bool:
-        empty = self._rule.empty_objective
-        nothing_to_gain = self.state.lower_bound >= empty * (1 - self._rule.tol)
-        return not nonzeros or (nothing_to_gain and self.state.point.objective >= empty)
+        objective, bound = self.state.point.objective, self.state.lower_bound
+        return not nonzeros or self._rule.favours_zero(objective, bound)
 
     def _test_zero(self) -> None:
         """Go to the zero code and scan its own dual: nothing else can prove it optimal."""
@@ -247,8 +246,7 @@ class GeneralWorkingSet:
         state, tuning, tol = self.state, self._tuning, self._rule.tol
         unsettled = tuning.polish_error * tol * self._problem.data.dual_energy(state.dual)
         if (
-            tol < tuning.polish_below_tol
-            and state.polishing_rounds < tuning.max_polishing_rounds
+            pacing.may_polish(state.polishing_rounds, tol, tuning)
             and self._would_stop(state.point.objective)
             and state.dual_error > unsettled
         ):

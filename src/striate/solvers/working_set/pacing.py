@@ -53,3 +53,13 @@ def is_still_filling(counts: list[float], tol: float, tuning: WorkingSetTuning) 
     """Whether the non-zeros have grown by more than the gap explains, in the last of the rounds."""
     earlier = counts[int(len(counts) * (1 - tuning.filling_rounds))]
     return counts[-1] > earlier * (1 + tuning.filling_growth * tol)
+
+
+def atoms_in_use(crowding: float, atoms: int, tuning: WorkingSetTuning) -> float:
+    """The atoms for each position that the preconditioner assumes, at so many entries for each."""
+    return min(tuning.density, tuning.density_per_atom * (atoms + 1)) * min(1, crowding)
+
+
+def may_polish(rounds_so_far: int, tol: float, tuning: WorkingSetTuning) -> bool:
+    """Whether a code whose gap is closed may have another round."""
+    return tol < tuning.polish_below_tol and rounds_so_far < tuning.max_polishing_rounds

@@ -181,8 +181,7 @@ class WorkingSet:
     def _weigh_preconditioner(self, share: float) -> None:
         problem, tuning = self._problem, self._tuning
         if self._is_crowded:
-            density = min(tuning.density, tuning.density_per_atom * (len(problem.atoms) + 1))
-            in_use = share * density * min(1, self._crowding)
+            in_use = share * pacing.atoms_in_use(self._crowding, len(problem.atoms), tuning)
             self._preconditioner.set_weight(self.state.pace.sigma * in_use / len(problem.atoms))
 
     def _scout(self, kept: np.ndarray) -> Outlook:
@@ -193,9 +192,8 @@ class WorkingSet:
         return outlook
 
     def _zero_may_be_optimal(self, nonzeros: float) -> bool:
-        empty = self._rule.empty_objective
-        nothing_to_gain = self._scanner.likely_bound >= empty * (1 - self._rule.tol)
-        return not nonzeros or (nothing_to_gain and self.state.iterate.objective >= empty)
+        objective, bound = self.state.iterate.objective, self._scanner.likely_bound
+        return not nonzeros or self._rule.favours_zero(objective, bound)
 
     def _test_zero(self, kept: np.ndarray) -> None:
         """Scan the zero code's dual, the signal, for nothing else can prove that code optimal.
@@ -291,10 +289,8 @@ class WorkingSet:
         unsettled. So may the count of non-zeros, whose smallest arrive last at a large sigma.
         """
         state, tuning, tol, iterate = self.state, self._tuning, self._rule.tol, self.state.iterate
-        may_polish = state.polishing_rounds < tuning.max_polishing_rounds
-        if not (
-            may_polish and tol < tuning.polish_below_tol and self._would_stop(iterate.objective)
-        ):
+        may_polish = pacing.may_polish(state.polishing_rounds, tol, tuning)
+        if not (may_polish and self._would_stop(iterate.objective)):
             return
         if not state.polishing_rounds and pacing.is_still_filling(state.counts, tol, tuning):
             state.phase, factor = Phase.FILLING, tuning.filling_sigma_factor
