@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--without-torch", action="store_true", help="Skip the tests that need it.")
+    parser.addoption("--update-figures", action="store_true", help="Renew the manual's pictures.")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -9,17 +9,6 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
-def test_links_in_the_docs_lead_somewhere():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-    links = [
-        (page, link)
-        for page in pages
-        for link in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text())
-    ]
-    assert len(links) > 30
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
-
-
 def imported_names():
     """The dotted name of everything that the source imports from other libraries."""
     names = set()

@@ -23,7 +23,7 @@ grep -E '^(hypothesis|pytest|sporco)==' constraints.txt >> "$scratch/lowest.txt"
     --constraint "$scratch/lowest.txt" ".[dask]" hypothesis pytest scikit-learn sporco
 
 need_torch=(classification lista reproduce restoration)
-need_torch+=(model/test_spike_and_slab.py test_documentation.py test_formats.py test_package.py)
+need_torch+=(model/test_spike_and_slab.py test_documentation.py test_formats.py test_manual.py test_package.py)
 need_torch+=(cli/test_events.py recordings/test_files.py recordings/test_tables.py) # or the [recordings] extra
 # Old libraries use names that the newest of their own dependencies deprecate.
 "$scratch/env/bin/pytest" tests "${need_torch[@]/#/--ignore=tests/}" --without-torch \
