@@ -28,6 +28,7 @@ from striate import (
 from striate.learning.checkpoint import Checkpoint
 from striate.storage.archive import open_archive, save_archive
 from striate.storage.atomic import atomic_path
+from striate.storage.fingerprint import fingerprint
 from striate.storage.records import load_records
 from striate.storage.training_state import TrainingState
 
@@ -92,6 +93,18 @@ def test_a_third_version_code_opens_with_its_whole_problem():
     assert code.converged
     figures = code.objective, code.prune(0.1).objective, code.reconstruct().std()
     np.testing.assert_allclose(figures, [1.741929, 1.759444, 0.308024], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [("code-4.npz", "beeb5ae237684f42"), ("code-4-contrast.npz", "fef04c2562f2b2a2")],
+)
+def test_a_fourth_version_code_opens_with_every_bit(name, digest):
+    code = Code.load(FIXTURES / name)
+    maps, misfits = (code.lowpass, code.contrast), (code.misfit, code.restored_misfit)
+    content = fingerprint(code.dictionary.atoms, code.index, code.values, *maps, *misfits)
+    assert content.startswith(digest)
+    assert use_code(FIXTURES / name).shape[:2] == (24, 20)
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,16 @@ import numpy as np
 
 from striate.model.dictionary import Dictionary
 from striate.model.geometry import Geometry
+from striate.model.map_format import Smoothing, pack_map, unpack_map
 from striate.model.misfit import Misfit
+from striate.model.preprocessing import HighPass
 from striate.objective.stopping import Certificate
 from striate.operators.blur import Blur
-from striate.storage.packing import Quantised, from_byte_planes, to_byte_planes
+from striate.storage import packing
+from striate.storage.compression import compress, decompress
 from striate.validation import one_of, positive_number, require_finite, require_stack_size
 
-VERSION = 3
+VERSION = 4
 BOUNDARIES = ("zero", "periodic")
 _SCALARS = (
     "signal_shape",
@@ -49,7 +52,7 @@ def to_entries(code: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, np.nd
     fields, arrays = code["dictionary"].to_entries()
     fields |= {name: code[name] for name in _SCALARS}
     fields["certificate"] = asdict(code["certificate"])
-    arrays["index"] = to_byte_planes(code["index"])
+    arrays["index"] = packing.differences(code["index"].astype(np.int64, copy=False), [1])
     arrays["values"] = code["values"]
     if code["weights"] is not None:
         arrays["weights"] = code["weights"]
@@ -65,13 +68,16 @@ def to_entries(code: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, np.nd
         arrays["psf"] = blur.psf
     for name in _MAPS:
         if stored := code[name]:
-            fields[name] = {"low": stored.low, "step": stored.step}
-            arrays[name] = to_byte_planes(stored.levels)
+            fields[name], packed = pack_map(name, stored, _smoothing(code))
+            arrays |= packed
+    guess = _optimal_correlation(code["values"], code["penalty"])
     for name in _MISFITS:
         if misfit := code[name]:
             fields[name] = {"energy": misfit.energy, "peak": misfit.peak}
-            arrays[name] = misfit.correlation
-    return fields, arrays
+            arrays[name] = packing.bits_from(misfit.correlation, guess)
+            guess = misfit.correlation  # the restored signal's error is much the same
+    fields["arrays"], entries = compress(arrays)
+    return fields, entries
 
 
 def from_entries(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
@@ -80,13 +86,15 @@ def from_entries(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[
         fields = _upgrade_version_1(fields)
     if fields["version"] <= 2:
         fields = _PLAIN_LASSO | fields
+    unpack = _unpack_versions_1_to_3 if fields["version"] <= 3 else _unpack
+    arrays = unpack(fields, arrays)
     geometry = _read_geometry(fields, arrays)
     dictionary, shape = geometry.dictionary, geometry.signal_shape
     canonical = geometry.canonical_shape(shape)
 
     code: dict[str, Any] = dict.fromkeys(("mask", *_MAPS, *_FLOAT_MAPS, *_MISFITS))
     code.update(
-        index=from_byte_planes(arrays["index"], np.int64),
+        index=arrays["index"],
         values=arrays["values"],
         weights=arrays.get("weights"),
         dictionary=dictionary,
@@ -110,8 +118,8 @@ def from_entries(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[
         bits = np.unpackbits(arrays["mask"])[: math.prod(canonical)]
         code["mask"] = bits.view(bool).reshape(canonical)
     for name in fields.keys() & _MAPS:
-        levels = from_byte_planes(arrays[name], np.uint16).reshape(canonical)
-        code[name] = Quantised(levels, **fields[name])
+        levels = arrays[name].reshape(canonical)
+        code[name] = packing.Quantised(levels, fields[name]["low"], fields[name]["step"])
     for name in arrays.keys() & _FLOAT_MAPS:
         of_scene = name == "background_map"
         wanted = geometry.canonical_shape(geometry.scene_shape) if of_scene else canonical
@@ -120,6 +128,39 @@ def from_entries(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[
         code[name] = Misfit(correlation=arrays[name], **fields[name])
     _check_coefficients(code, math.prod(geometry.dense_shape))
     return code
+
+
+def _smoothing(code: Mapping[str, Any]) -> Smoothing | None:
+    preprocessing = code["dictionary"].preprocessing
+    if not isinstance(preprocessing, HighPass):
+        return None
+    return Smoothing(preprocessing.weight, (code["scale"] or code["divisor"]) / code["divisor"])
+
+
+def _optimal_correlation(values: np.ndarray, penalty: float) -> np.ndarray:
+    """That of the error with each atom in use, at the optimum of a plain lasso."""
+    return np.copysign(np.float64(penalty), values)
+
+
+def _unpack(fields: dict[str, Any], entries: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    arrays = decompress(fields["arrays"], entries)
+    arrays["index"] = packing.sums(arrays["index"].astype(np.int64, copy=False), [1])
+    for name in fields.keys() & _MAPS:
+        arrays[name] = unpack_map(name, fields[name], arrays)
+    guess = _optimal_correlation(arrays["values"], fields["penalty"])
+    for name in _MISFITS:
+        if name in fields:
+            arrays[name] = guess = packing.add_bits(arrays[name], guess)
+    return arrays
+
+
+def _unpack_versions_1_to_3(
+    fields: dict[str, Any], entries: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    arrays = entries | {"index": packing.from_byte_planes(entries["index"], np.int64)}
+    for name in fields.keys() & _MAPS:
+        arrays[name] = packing.from_byte_planes(entries[name], np.uint16)
+    return arrays
 
 
 def _read_geometry(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Geometry:

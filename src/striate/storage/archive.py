@@ -17,6 +17,7 @@ from striate.errors import ForeignFileError, InputError
 from striate.storage.atomic import PathLike, atomic_path
 
 MAX_ARRAY_BYTES = 8 * 2**30
+COMPRESSED_SUFFIX = ".zst"  # ends the name of an array of bytes that are compressed already
 _HEADER, _SEAL = "header.json", "seal.txt"
 _DEFLATE_MAX_RATIO = 1040
 _FIRST_NAME_END = 30 + len(_HEADER)  # a ZIP file names its first entry after 30 bytes
@@ -45,8 +46,8 @@ def save_archive(
         archive.writestr(zipfile.ZipInfo(_HEADER), header)
         for name, array in arrays.items():
             # Mantissas are noise: deflating them costs time and saves next to nothing.
-            is_float = array.dtype.kind == "f"
-            archive.compression = zipfile.ZIP_STORED if is_float else zipfile.ZIP_DEFLATED
+            is_noise = array.dtype.kind == "f" or name.endswith(COMPRESSED_SUFFIX)
+            archive.compression = zipfile.ZIP_STORED if is_noise else zipfile.ZIP_DEFLATED
             with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
                 np.lib.format.write_array(stream, array, allow_pickle=False)
         archive.writestr(zipfile.ZipInfo(_SEAL), _seal(archive))

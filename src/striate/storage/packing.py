@@ -1,11 +1,12 @@
-"""Compact forms of a code's dense maps and sparse indices."""
+"""Compact forms of a code's dense maps, indices and correlations."""
 
-import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 _LEVELS = 2**16 - 1
+_HIGHEST_ORDER = 2
 
 
 class Quantised(NamedTuple):
@@ -35,21 +36,43 @@ class Quantised(NamedTuple):
         return values
 
 
-def to_byte_planes(values: np.ndarray) -> np.ndarray:
-    """The differences of consecutive integers, one row for each byte, which deflate well.
+def differences(values: np.ndarray, orders: Sequence[int]) -> np.ndarray:
+    """Integers less their predecessors, so many times along each axis: signed, with wrap-around."""
+    changes = values.view(f"i{values.itemsize}")
+    for axis, order in enumerate(orders):
+        for _ in range(order if values.shape[axis] > 1 else 0):
+            before = np.moveaxis(changes, axis, 0)
+            changes = np.empty_like(changes)
+            after = np.moveaxis(changes, axis, 0)
+            after[0] = before[0]
+            np.subtract(before[1:], before[:-1], out=after[1:])
+    return changes
 
-    Returns:
-        `(bytes, values.size)`, the least significant first, without trailing rows of zeros.
-    """
-    flat = values.ravel().astype(f"<u{values.itemsize}", copy=False)
-    differences = np.diff(flat, prepend=flat.dtype.type(0))
-    planes = differences.view(np.uint8).reshape(len(flat), values.itemsize).T
-    used_bits = int(differences.max(initial=0)).bit_length()
-    return np.ascontiguousarray(planes[: max(1, math.ceil(used_bits / 8))])
+
+def sums(changes: np.ndarray, orders: Sequence[int]) -> np.ndarray:
+    """Undo `differences`, in place. The result is signed too."""
+    for axis, order in enumerate(orders):
+        if order not in range(_HIGHEST_ORDER + 1):
+            raise ValueError(f"differences of order {order}")
+        for _ in range(order if changes.shape[axis] > 1 else 0):
+            np.cumsum(changes, axis, changes.dtype, out=changes)
+    return changes
+
+
+def bits_from(values: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """The bits of floats less those of a guess at them, as integers: small if it is good."""
+    integers = f"i{values.itemsize}"
+    return values.view(integers) - guess.astype(values.dtype).view(integers)
+
+
+def add_bits(bits: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """Undo `bits_from`."""
+    floats = f"f{bits.itemsize}"
+    return (bits + guess.astype(floats).view(bits.dtype)).view(floats)
 
 
 def from_byte_planes(planes: np.ndarray, dtype: type[np.integer]) -> np.ndarray:
-    """The flat array of `dtype` from which `to_byte_planes` made `planes`."""
+    """The flat integers of a code of version 1 to 3, from the bytes of their differences."""
     size = np.dtype(dtype).itemsize
     whole = np.zeros((planes.shape[1], size), np.uint8)
     whole[:, : len(planes)] = planes.T
