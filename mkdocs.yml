@@ -51,16 +51,26 @@ plugins:
 # The hook makes index.md of README.md, changelog.md of CHANGELOG.md, and all of reference/.
 nav:
   - Home: index.md
-  - Guides:
+  - choosing.md
+  - Tutorials:
+      - Restore a microscope stack: tutorial-imaging.md
+      - Find the events in a recording: tutorial-recordings.md
+  - Coding:
       - guide.md
-      - examples.md
+      - dictionaries.md
       - comparison.md
+      - problems.md
+      - examples.md
+  - Restoration:
       - restoration.md
+  - Recordings:
       - recordings.md
       - events.md
+  - Machine learning:
       - lista.md
-      - files.md
+  - In practice:
       - cli.md
+      - files.md
       - scaling.md
       - sporco.md
       - alphacsc.md

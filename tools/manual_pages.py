@@ -48,11 +48,12 @@ def on_post_page(html, page, **_):
 
 def package_page(package: str) -> str:
     """The docstrings of a package's public names."""
-    page = f"# {package}\n\n::: {package}\n"
-    if package == "striate":  # its names load lazily, so its source has no `__all__` to read
-        names = sorted(striate.__all__, key=lambda name: (name[0].isupper(), name))
-        page += f"    options:\n      members: {names}\n      members_order: alphabetical\n"
-    return page
+    if package != "striate":
+        return f"# {package}\n\n::: {package}\n    options:\n      members_order: alphabetical\n"
+    # These names load lazily, so the source has no `__all__` to read. Functions come first.
+    names = sorted(striate.__all__, key=lambda name: (name[0].isupper(), name))
+    options = "    options:\n      show_root_heading: true\n      show_root_full_path: false\n"
+    return "# striate\n\n" + "\n".join(f"::: striate.{name}\n{options}" for name in names)
 
 
 def link_to_reference(markdown: str) -> str:
