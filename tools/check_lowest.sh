@@ -25,6 +25,7 @@ grep -E '^(hypothesis|pytest|sporco)==' constraints.txt >> "$scratch/lowest.txt"
 need_torch=(classification lista reproduce restoration)
 need_torch+=(model/test_spike_and_slab.py test_documentation.py test_formats.py test_manual.py test_package.py)
 need_torch+=(cli/test_events.py recordings/test_files.py recordings/test_tables.py) # or the [recordings] extra
+need_torch+=(cli/test_recording_folders.py) # the [recordings] extra
 # Old libraries use names that the newest of their own dependencies deprecate.
 "$scratch/env/bin/pytest" tests "${need_torch[@]/#/--ignore=tests/}" --without-torch \
     -W ignore::DeprecationWarning -p no:cacheprovider "$@"

@@ -70,6 +70,12 @@ def test_one_column_with_decimal_commas_is_not_two(tmp_path):
     assert read("3,25\n4,75", tmp_path, rate=5, decimal=",").channels == 1
 
 
+def test_a_channel_that_is_only_named_like_a_time_is_kept(tmp_path):
+    recording = read(CLEAN.replace("left (µV),right (µV)", "T,dwell time (ms)"), tmp_path)
+    assert (recording.rate, recording.channel_names) == (360, ("T", "dwell time"))
+    np.testing.assert_array_equal(recording.values, VALUES)
+
+
 def test_empty_cells_are_missing_and_text_is_left_out(tmp_path):
     recording = read("a,b,note\n1,5,\n2,NA,blink\n4,7,\n3,,\n", tmp_path, rate=5)
     np.testing.assert_array_equal(recording.values, [[1, 2, 4, 3], [5, np.nan, 7, np.nan]])

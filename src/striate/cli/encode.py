@@ -27,6 +27,9 @@ class Solver(StrEnum):
     admm = "admm"
 
 
+Inputs = Annotated[
+    list[Path], typer.Argument(help="Images, stacks, recordings, .npy arrays, or folders of them.")
+]
 Output = Annotated[
     Path, typer.Option("--output", "-o", help="Folder for the codes and summary.csv.")
 ]
@@ -47,12 +50,14 @@ MaxIter = Annotated[int, typer.Option(help="The budget of iterations for each pi
 
 
 def encode(
-    inputs: options.Inputs,
+    inputs: Inputs,
     output: Output,
     dictionary: Atoms = None,
     penalty: options.Penalty = None,
     scale: options.Scale = None,
     axes: options.Axes = None,
+    rate: options.Rate = None,
+    pick: options.Pick = None,
     preprocessing: options.Preprocessing = None,
     tol: options.Tol = TOL,
     boundary: options.Edges = options.Boundary.zero,
@@ -79,6 +84,7 @@ def encode(
 ) -> None:
     """Write one sparse code for each input. A stopped run resumes."""
     from striate.coding.files import encode_files
+    from striate.coding.sources import sought_by
     from striate.images.files import read_mask
 
     if preprocessing and not dictionary:
@@ -86,15 +92,18 @@ def encode(
             "--preprocessing needs --dictionary, since the default ones were learned for their own"
         )
     start = time.perf_counter()
-    listing = options.find_inputs(inputs, output)
+    atoms = options.load_dictionary(dictionary, preprocessing) if dictionary else None
+    listing = options.find_inputs(inputs, output, sought_by(atoms))
     with progress_bar("Coding") as update:
         outcomes = encode_files(
             listing,
             output,
-            options.load_dictionary(dictionary, preprocessing) if dictionary else None,
+            atoms,
             mask=read_mask(mask) if mask else None,
             scale=scale,
             axes=axes,
+            rate=rate,
+            channels=options.channel_names(pick),
             keep_maps=maps,
             workers=workers,
             client=scheduler,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from striate.cli import options
-from striate.cli.console import progress_bar, report, say
+from striate.cli.console import progress_bar, report
 from striate.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ File = Annotated[Path, typer.Argument(help="EDF, BDF, FIF, EEGLAB, WFDB, WAV, CS
 Output = Annotated[Path, typer.Option("--output", "-o", help="The table of events, .csv.")]
 Duration = Annotated[float, typer.Option(help="Of a waveform, in seconds.")]
 Atoms = Annotated[int, typer.Option(help="How many waveforms to learn.")]
-Rate = Annotated[float | None, typer.Option(help="Samples a second, if the file does not say.")]
 Pick = Annotated[
     str | None,
     typer.Option("--pick", "--channels", metavar="NAMES", help="The channels, such as Fz,Cz."),
@@ -44,7 +43,7 @@ def events(
     output: Output,
     duration: Duration,
     atoms: Atoms = 3,
-    rate: Rate = None,
+    rate: options.Rate = None,
     pick: Pick = None,
     highpass: Highpass = None,
     lowpass: Lowpass = None,
@@ -60,13 +59,9 @@ def events(
 ) -> None:
     """Learn a recording's waveforms, and list when each occurred and how surely."""
     from striate.events.finding.find import find_events
-    from striate.recordings.read import read_recording
 
     began = time.perf_counter()
-    channels = None if pick is None else [name.strip() for name in pick.split(",")]
-    recording = read_recording(file, rate=rate, channels=channels, decimal=decimal)
-    if recording.left_out:
-        say(f"{file}: left out {', '.join(recording.left_out)}")
+    recording = options.open_recording(file, rate, pick, decimal)
     outputs = _check_outputs(Path(recording.name), output, picture, annotations)
     with progress_bar("Finding events") as update:
         found = find_events(

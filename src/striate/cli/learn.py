@@ -43,12 +43,8 @@ def learn(
     size: Annotated[
         str | None, typer.Option(help="Of such atoms, in samples, such as 64 or 12x12.")
     ] = None,
-    rate: Annotated[
-        float | None, typer.Option(help="Samples a second, for recordings that do not say.")
-    ] = None,
-    pick: Annotated[
-        str | None, typer.Option(metavar="NAMES", help="The recordings' channels, such as Fz,Cz.")
-    ] = None,
+    rate: options.Rate = None,
+    pick: options.Pick = None,
     rank1: Annotated[
         bool, typer.Option("--rank1", help="Make each atom one waveform, weighted by channel.")
     ] = False,
@@ -99,13 +95,12 @@ def learn(
     as_json: options.Json = False,
 ) -> None:
     """Learn a dictionary. A stopped run resumes from OUTPUT.checkpoint."""
+    from striate.coding.sources import RECORDINGS
     from striate.learning.learn import learn_dictionary
-    from striate.learning.starts import default_start
-    from striate.recordings.read import find_recordings
+    from striate.learning.starts import default_start, sought_for
 
-    if sum(choice is not None for choice in (start, random, atoms)) > 1 or (
-        channels and not random
-    ):
+    starts_given = sum(choice is not None for choice in (start, random, atoms))
+    if starts_given > 1 or (channels and not random):
         raise InputError("give either --start, --atoms, or --random with or without --channels")
     dictionary = None
     if random:
@@ -118,11 +113,10 @@ def learn(
         dictionary = dictionary.replace(penalty=penalty, relative_penalty=relative)
     elif relative and atoms:
         raise InputError("--relative needs --start or --random; --atoms finds a relative penalty")
+    sides = None if size is None else _sides(size, "--size", "12x12")
     are_recordings = any(value is not None for value in (duration, rate, pick))
-    if are_recordings:
-        files = find_recordings(inputs)
-    else:
-        files = [file.path for file in options.find_inputs(inputs).files]
+    sought = RECORDINGS if are_recordings else sought_for(dictionary, sides, duration)
+    files = [file.path for file in options.find_inputs(inputs, sought=sought).files]
     checkpoint = options.checkpoint_for(output, start, *files)
     began, skipped = time.perf_counter(), Skipped()
     with progress_bar("Learning") as update, warnings.catch_warnings(record=True) as caught:
@@ -132,7 +126,7 @@ def learn(
             dictionary,
             atoms=atoms,
             duration=duration,
-            size=None if size is None else _sides(size, "--size", "12x12"),
+            size=sides,
             rank1=rank1,
             zero_mean=zero_mean,
             support=None if support is None else _support(support),
@@ -230,17 +224,10 @@ def _sides(text: str, option: str, example: str) -> list[int]:
 def _open_recordings(
     files: list[Path], rate: float | None, pick: str | None, skipped: Skipped
 ) -> Iterator["Recording"]:
-    from striate.recordings.read import read_recording
-
-    channels = None if pick is None else [name.strip() for name in pick.split(",")]
     for file in files:
         try:
-            recording = read_recording(file, rate=rate, channels=channels)
+            yield options.open_recording(file, rate, pick)
         except InputError as error:
             if len(files) == 1:
                 raise
             skipped.add(error)
-            continue
-        if recording.left_out:
-            say(f"{file}: left out {', '.join(recording.left_out)}")
-        yield recording

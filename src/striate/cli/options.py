@@ -10,8 +10,9 @@ from striate.cli.console import say
 from striate.errors import InputError, require_extra
 
 if TYPE_CHECKING:
-    from striate.images.folders import Listing
+    from striate.images.folders import Listing, Sought
     from striate.model.dictionary import Dictionary
+    from striate.recordings.recording import Recording
 
 
 class Boundary(StrEnum):
@@ -60,6 +61,12 @@ Scale = Annotated[
 Axes = Annotated[
     str | None, typer.Option(help="Letters such as ZCYX or YXC, in place of the file's own.")
 ]
+Rate = Annotated[
+    float | None, typer.Option(help="Samples a second, for a recording that does not say.")
+]
+Pick = Annotated[
+    str | None, typer.Option(metavar="NAMES", help="A recording's channels, such as Fz,Cz.")
+]
 Prune = Annotated[float, typer.Option(help="First drop the coefficients of smaller magnitude.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 
@@ -74,14 +81,33 @@ def load_dictionary(source: "str | Dictionary", preprocessing: Preprocess | None
     return dictionary.replace(preprocessing=preprocessing.value)
 
 
-def find_inputs(inputs: list[Path], output: Path | None = None) -> "Listing":
+def find_inputs(
+    inputs: list[Path], output: Path | None = None, sought: "Sought | None" = None
+) -> "Listing":
     """Search the `inputs`, but not the folder `output`, and say which files are skipped."""
-    from striate.images.folders import list_inputs
+    from striate.images.folders import IMAGES, list_inputs
 
-    listing = list_inputs(inputs, output)
+    listing = list_inputs(inputs, output, sought or IMAGES)
     if listing.skipped:
         say(f"warning: {listing.describe_skipped()}")
     return listing
+
+
+def channel_names(pick: str | None) -> list[str] | None:
+    """The names in the value of `--pick`."""
+    return None if pick is None else [name.strip() for name in pick.split(",")]
+
+
+def open_recording(
+    file: Path, rate: float | None, pick: str | None, decimal: str | None = None
+) -> "Recording":
+    """Open a recording, and say which of the file's channels are left out."""
+    from striate.recordings.read import read_recording
+
+    recording = read_recording(file, rate=rate, channels=channel_names(pick), decimal=decimal)
+    if recording.left_out:
+        say(f"{file}: left out {', '.join(recording.left_out)}")
+    return recording
 
 
 def limit_torch(workers: int | None) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from striate.coding.sources import Loaded
     from striate.model.code import Code
     from striate.model.dictionary import Dictionary
+    from striate.recordings.recording import Recording
 
 File = Annotated[Path, typer.Argument(help="A code, or an image or .npy array to code first.")]
 Output = Annotated[
@@ -58,7 +59,10 @@ def show(
 
 
 def _load(
-    path: Path, dictionary: "Dictionary | None", axes: str | None, channel_axis: int | None = None
+    path: "Path | Recording",
+    dictionary: "Dictionary | None",
+    axes: str | None,
+    channel_axis: int | None = None,
 ) -> "Loaded":
     from striate.coding.settings import Settings
     from striate.coding.sources import load_source
@@ -85,6 +89,7 @@ def _open_with_input(
     file: Path, source: Path | None, axes: str | None, output: Path
 ) -> "tuple[Code, Loaded | None]":
     from striate.coding.notes import Note
+    from striate.coding.sources import file_signal
     from striate.coding.stacks import plane_dictionary
     from striate.model.code import Code
 
@@ -93,4 +98,5 @@ def _open_with_input(
     if not (source := source or note.find_source(file)):
         return code, None
     dictionary = plane_dictionary(code.dictionary) if note.image else code.dictionary
-    return code, _load(source, dictionary, axes or note.axes, code.channel_axis)
+    signal = file_signal(source, note.rate, note.channels)
+    return code, _load(signal, dictionary, axes or note.axes, code.channel_axis)

@@ -16,18 +16,28 @@ from striate.coding.notes import Note, describe_image
 from striate.coding.scale_doubts import describe_scale_doubt
 from striate.coding.settings import Settings
 from striate.coding.shared_scales import Scales, kind_of, settle_scales
-from striate.coding.sources import DEFAULT_COLOUR, DEFAULT_GREY, Loaded, load_source
+from striate.coding.sources import (
+    DEFAULT_COLOUR,
+    DEFAULT_GREY,
+    RECORDINGS,
+    Loaded,
+    file_signal,
+    load_source,
+    sought_by,
+)
 from striate.coding.stacks import DEVICE_BATCH, encode_planes, join_planes
 from striate.errors import ForeignFileError, InputError
-from striate.images.folders import Inputs
+from striate.images.folders import Inputs, list_inputs
 from striate.images.sources import Source
 from striate.model.code import Code
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
+from striate.recordings.read import companion_files
+from striate.recordings.recording import Channels, channel_list
 from striate.runtime.devices import torch_device
 from striate.runtime.progress import Progress
 from striate.storage.archive import was_archive
 from striate.storage.atomic import PathLike
-from striate.storage.fingerprint import fingerprint
+from striate.storage.fingerprint import fingerprint, hash_file
 from striate.storage.receipts import Origin
 from striate.validation import mask_array, positive_number, real_array
 
@@ -75,18 +85,20 @@ def encode_files(
     sample_weights: ArrayLike | None = None,
     scale: float | None = None,
     axes: str | None = None,
+    rate: float | None = None,
+    channels: Channels | None = None,
     keep_maps: bool = True,
     workers: int | None = None,
     client: Any = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> list[Outcome]:
-    """Write a code for each image, stack or `.npy` array, and a table of them all.
+    """Write a code for each image, stack, recording or `.npy` array, and a table of them all.
 
     A code that is already there is reused if it was made from the same bytes in the same way.
 
     Args:
-        inputs: Files, and folders to search.
+        inputs: Files, and folders to search: for recordings if the atoms are 1-D, else for images.
         output: The folder for the codes and `summary.csv`.
         dictionary: By default "natural" or "natural-colour", by each image's colour.
         mask: True where every input is known. That of a stack may leave out its other axes.
@@ -94,6 +106,7 @@ def encode_files(
         scale: In the inputs' stored values. By default it is a file's declared depth, or else the
             scale that the first run finds, and records, for the files of its folder and kind.
         axes: Letters such as "ZYX", in place of those that the files name.
+        rate, channels: For every recording, as in `read_recording`.
         keep_maps: Whether to store any low-pass, contrast and background, which decoding needs.
         workers: The cores to use; by default, all.
         client: A Dask client, or a scheduler's address, to run on instead.
@@ -107,6 +120,9 @@ def encode_files(
     if dictionary is not None:
         dictionary = as_dictionary(dictionary)
         settings.check(dictionary)
+    sought = sought_by(dictionary)
+    if sought is not RECORDINGS and not (rate is None and channels is None):
+        raise InputError("a rate and channels are for recordings, which need 1-D atoms")
     if settings.device and client is None:
         torch_device(settings.device)
     if settings.weights is not None:
@@ -120,9 +136,11 @@ def encode_files(
         ),
         scale=None if scale is None else positive_number(scale, "scale"),
         axes=axes,
+        rate=None if rate is None else positive_number(rate, "rate"),
+        channels=None if channels is None else channel_list(channels),
         keep_maps=bool(keep_maps),
     )
-    run = FolderRun(inputs, folder, _name_code, Outcome)
+    run = FolderRun(list_inputs(inputs, folder, sought), folder, _name_code, Outcome)
     # One file reports its own progress, if it is coded in this process.
     is_alone = len(run.tasks) == 1 and client is None
     with coding_pool(settings, workers, client) as pool:
@@ -146,10 +164,13 @@ class _Recipe:
     sample_weights: np.ndarray | None
     scale: float | None
     axes: str | None
+    rate: float | None
+    channels: list[str | int] | None
     keep_maps: bool
 
     def load(self, task: Task) -> Loaded:
-        source = Source(task.name, task.source, self.mask, self.sample_weights)
+        signal = file_signal(task.source, self.rate, self.channels)
+        source = Source(task.name, signal, self.mask, self.sample_weights)
         return load_source(source, self.dictionary, self.axes, self.settings)
 
     def fingerprint(self) -> str:
@@ -169,7 +190,8 @@ class _Coder:
     def __call__(self, tasks: list[Task], threads: int) -> list[Outcome]:
         start = time.perf_counter()
         origins = {task: Origin.of(task.source, task.targets[0]) for task in tasks}
-        outcomes = {task: self._reuse(task, origins[task]) for task in tasks}
+        fingerprints = {task: self._fingerprint_for(task) for task in tasks}
+        outcomes = {task: self._reuse(task, origins[task], fingerprints[task]) for task in tasks}
         waiting = [task for task in tasks if outcomes[task] is None]
 
         inputs = [self.recipe.load(task) for task in waiting]
@@ -188,9 +210,11 @@ class _Coder:
                 scale_doubt = describe_scale_doubt(loaded, code.scale, has_empty=empty_planes > 0)
             note = Note(
                 **asdict(origins[task]),
-                settings_sha256=self.fingerprint,
+                settings_sha256=fingerprints[task],
                 seconds=seconds,
                 axes=self.recipe.axes,
+                rate=self.recipe.rate,
+                channels=self.recipe.channels,
                 kind=kind,
                 empty_planes=empty_planes,
                 scale_doubt=scale_doubt,
@@ -201,13 +225,18 @@ class _Coder:
             outcomes[task] = _outcome(task, code, note, "coded")
         return [outcome for outcome in outcomes.values() if outcome]
 
+    def _fingerprint_for(self, task: Task) -> str:
+        """All that a code depends on besides its input's own bytes, which may be a mere header."""
+        companions = [hash_file(path) for path in companion_files(task.source)]
+        return fingerprint(self.fingerprint, companions) if companions else self.fingerprint
+
     def _shared_scale(self, task: Task, kind: str | None) -> float | None:
         return self.scales.get(task.group, {}).get(kind) if kind else None
 
-    def _reuse(self, task: Task, origin: Origin) -> Outcome | None:
+    def _reuse(self, task: Task, origin: Origin, settings_sha256: str) -> Outcome | None:
         """The outcome of a code that will do; None if there is none, or it may be replaced."""
         note = _replaceable_note(task.targets[0], origin)
-        wanted = (origin.source_sha256, self.fingerprint)
+        wanted = (origin.source_sha256, settings_sha256)
         if note is None or (note.source_sha256, note.settings_sha256) != wanted:
             return None
         try:

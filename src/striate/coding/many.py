@@ -7,7 +7,7 @@ from typing import Any
 
 from striate.coding.encode import load_kernels, warn_if_doubtful
 from striate.coding.settings import Settings
-from striate.coding.sources import load_source
+from striate.coding.sources import load_source, sought_by
 from striate.coding.stacks import DEVICE_BATCH, encode_planes, join_planes
 from striate.images.sources import (
     Masks,
@@ -38,7 +38,8 @@ def encode_many(
     """Code each signal as `encode` would, holding only a few at a time.
 
     Args:
-        signals: An iterable of arrays, recordings or files, or a folder.
+        signals: An iterable of arrays, recordings or files; or a folder, of recordings if the
+            atoms are 1-D and else of images.
         dictionary: A `Dictionary`, a preset's name or a file.
         masks: One mask, or None, for each signal.
         sample_weights: One array for all signals, or a sequence with one, or None, for each.
@@ -55,7 +56,8 @@ def encode_many(
     dictionary, settings = as_dictionary(dictionary), Settings(**options)
     settings.check(dictionary)
     signal_axes = dictionary.atoms.ndim - 1 + settings.keeps_channels
-    sources = with_sample_weights(as_sources(signals, masks, is_lazy), sample_weights, signal_axes)
+    sources = as_sources(signals, masks, is_lazy, sought_by(dictionary))
+    sources = with_sample_weights(sources, sample_weights, signal_axes)
     applied = settings.preprocessed_by(dictionary)
     if settings.device and client is None:
         torch_device(settings.device)

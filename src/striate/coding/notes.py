@@ -26,9 +26,10 @@ class Note:
     Attributes:
         source: The input's path from the code's folder.
         source_sha256: Of the input's bytes.
-        settings_sha256: The fingerprint of the dictionary and the settings.
+        settings_sha256: The fingerprint of the dictionary, the settings and any companion files.
         seconds: The time that coding took.
         axes: The letters that the user gave for the input's axes, if any.
+        rate, channels: Those that the user gave for a recording, if any.
         kind: The kind of files whose scale it shares, if any.
         empty_planes: How many planes of a stack are not blank, yet have no coefficient.
         scale_doubt: Why the scale that it was coded at may not suit it, if there is a reason.
@@ -40,6 +41,8 @@ class Note:
     settings_sha256: str = ""
     seconds: float = 0.0
     axes: str | None = None
+    rate: float | None = None
+    channels: list[str | int] | None = None
     kind: str | None = None
     empty_planes: int = 0
     scale_doubt: str = ""

@@ -15,7 +15,7 @@ import numpy as np
 
 from striate.batch.tasks import Task
 from striate.coding.sources import Loaded
-from striate.errors import ClusterLostError, ForeignFileError, InputError
+from striate.errors import ClusterLostError, ForeignFileError
 from striate.images.files import may_be_deep
 from striate.recordings.read import is_recording
 from striate.runtime.defaults import SCALES_NAME
@@ -39,7 +39,8 @@ def kind_of(loaded: Loaded) -> str | None:
     """The kind of files with which an input shares its scale; None if its type or file fixes it."""
     dtype, preprocessing = loaded.signals.dtype, loaded.dictionary.preprocessing
     if len(loaded.dictionary.atom_shape) == 1:  # its spread is that of what is coded
-        return f"{dtype} {_RECORDING}" + (f" after {preprocessing}" if preprocessing else "")
+        units = f" in {' and '.join(loaded.units)}" if loaded.units else ""
+        return f"{dtype} {_RECORDING}{units}" + (f" after {preprocessing}" if preprocessing else "")
     return None if loaded.declared_scale or dtype in (np.uint8, bool) else f"{dtype} image"
 
 
@@ -92,7 +93,7 @@ def _measure(load: Callable[[Task], Loaded], task: Task) -> _Measured | None:
         if kind is None or loaded.is_blank:
             return None
         return _Measured(kind, loaded.own_scale())
-    except (InputError, OSError, MemoryError):  # coding it will fail too, and say why
+    except Exception:  # coding it will fail too, and say why, without stopping the other files
         return None
 
 

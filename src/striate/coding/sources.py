@@ -16,17 +16,24 @@ from striate.errors import InputError
 from striate.images.axes import fit_mask
 from striate.images.colour import without_equal_colours
 from striate.images.files import read_array, read_image_data
+from striate.images.folders import IMAGES, Sought
 from striate.images.formats import is_array_file
 from striate.images.image import ImageData
 from striate.images.signals import Arrangement, arrange, with_channels_of
 from striate.images.sources import Source
 from striate.model.dictionary import Dictionary
 from striate.model.scale import image_scale
-from striate.recordings.read import is_recording, read_recording
-from striate.recordings.recording import Recording
+from striate.recordings.read import (
+    COMPANION_SUFFIXES,
+    LISTED_SUFFIXES,
+    is_recording,
+    read_recording,
+)
+from striate.recordings.recording import Channels, Recording
 from striate.validation import mask_array, real_array
 
 DEFAULT_GREY, DEFAULT_COLOUR = "natural", "natural-colour"
+RECORDINGS = Sought("recordings", LISTED_SUFFIXES, COMPANION_SUFFIXES)
 _PLAIN = Settings()
 
 
@@ -45,6 +52,7 @@ class Loaded:
         arrangement: How the image was cut.
         streamed: The long recording or array, if it is to be coded a window at a time. For a
             recording, `signals` then has only its shape.
+        units: Those that a recording's file names for its channels, each once.
     """
 
     name: str
@@ -56,6 +64,7 @@ class Loaded:
     image: ImageData | None = None
     arrangement: Arrangement | None = None
     streamed: Recording | np.ndarray | None = None
+    units: tuple[str, ...] = ()
 
     @property
     def declared_scale(self) -> int | None:
@@ -104,6 +113,18 @@ class Loaded:
             yield prepared
 
 
+def sought_by(dictionary: Dictionary | None) -> Sought:
+    """What this dictionary codes of a folder's files. The default ones code images."""
+    return RECORDINGS if dictionary and len(dictionary.atom_shape) == 1 else IMAGES
+
+
+def file_signal(path: Path, rate: float | None, channels: Channels | None) -> Path | Recording:
+    """A file as a source's signal: the path, or with either option the recording in it."""
+    if rate is None and channels is None:
+        return path
+    return read_recording(path, rate=rate, channels=channels)
+
+
 def load_source(
     source: Source,
     dictionary: Dictionary | None,
@@ -122,7 +143,7 @@ def load_source(
         Its signals.
     """
     file = source.signal
-    if dictionary and len(dictionary.atom_shape) == 1 and is_recording(file):
+    if dictionary and sought_by(dictionary) is RECORDINGS and is_recording(file):
         return _load_recording(source, dictionary, settings)
     if isinstance(file, Path) and (axes or not is_array_file(file)):
         image = without_equal_colours(read_image_data(file, axes))
@@ -140,12 +161,15 @@ def load_source(
 
 def _load_recording(source: Source, dictionary: Dictionary, settings: Settings) -> Loaded:
     recording = read_recording(source.signal)
+    units = tuple(sorted(set(recording.units) - {""}))
     with named(source.name):
         if source.sample_weights is None and can_stream(recording, dictionary, settings):
             unread = np.broadcast_to(np.nan, shape_for(recording, dictionary))
-            return replace(_as_one_signal(source, unread, dictionary, settings), streamed=recording)
+            loaded = _as_one_signal(source, unread, dictionary, settings)
+            return replace(loaded, streamed=recording, units=units)
         values, mask, settings = read_whole(recording, dictionary, source.mask, settings)
-    return _as_one_signal(source._replace(mask=mask), values, dictionary, settings)
+    loaded = _as_one_signal(source._replace(mask=mask), values, dictionary, settings)
+    return replace(loaded, units=units)
 
 
 def _as_one_signal(

@@ -1,10 +1,11 @@
-"""Find the images and arrays in folders, and account for every other file there."""
+"""Find the inputs in folders, and account for every other file there."""
 
 import os
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from striate.errors import InputError, SkippedFilesWarning
 from striate.images.formats import IMAGE_SUFFIXES, foreign_format
@@ -12,6 +13,23 @@ from striate.runtime.defaults import SCALES_NAME, SUMMARY_NAME
 from striate.storage.atomic import PathLike
 
 _NAMED_IN_A_LINE = 10
+
+
+class Sought(NamedTuple):
+    """Which of a folder's files are inputs.
+
+    Attributes:
+        name: In the plural, for messages.
+        suffixes: In lower case.
+        companion_suffixes: Of files that belong to an input of the same stem.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
+    companion_suffixes: tuple[str, ...] = ()
+
+
+IMAGES = Sought("images", (*IMAGE_SUFFIXES, ".npy"))
 
 
 @dataclass(frozen=True)
@@ -35,7 +53,7 @@ class Listing:
 
     Attributes:
         files: Those to read, each once, in order.
-        foreign: Images and recordings in formats that we do not read.
+        foreign: Data of another kind than was sought, or in formats that we do not read.
         others: All the rest, such as notes.
     """
 
@@ -57,18 +75,19 @@ class Listing:
         if (more := len(self.skipped) - len(names)) > 0:
             names.append(f"and {more} more")
         count = f"{len(self.skipped)} file{'' if len(self.skipped) == 1 else 's'}"
-        return f"skipped {count} that striate does not read: {', '.join(names)}"
+        return f"skipped {count} of other formats: {', '.join(names)}"
 
 
 Inputs = Iterable[PathLike] | PathLike | Listing
 
 
-def list_inputs(inputs: Inputs, output: Path | None = None) -> Listing:
+def list_inputs(inputs: Inputs, output: Path | None = None, sought: Sought = IMAGES) -> Listing:
     """Search folders to any depth, through links.
 
     Args:
         inputs: Files, which are taken whatever their names, and folders.
         output: A folder of results, which is passed over where it lies inside an input.
+        sought: What to take from the folders.
 
     Returns:
         Everything that was found.
@@ -79,7 +98,7 @@ def list_inputs(inputs: Inputs, output: Path | None = None) -> Listing:
     sources = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     for source in map(Path, sources):
         if source.is_dir():
-            found = _list_folder(source, output)
+            found = _list_folder(source, output, sought)
         else:
             found = Listing([InputFile(source, Path(source.name), source.parent)])
         listing.foreign.extend(found.foreign)
@@ -91,30 +110,39 @@ def list_inputs(inputs: Inputs, output: Path | None = None) -> Listing:
     return listing
 
 
-def find_signals(inputs: Inputs) -> list[InputFile]:
+def find_signals(inputs: Inputs, sought: Sought = IMAGES) -> list[InputFile]:
     """The files of `list_inputs`, with a warning if data in other formats lies among them."""
-    listing = list_inputs(inputs)
+    listing = list_inputs(inputs, sought=sought)
     if listing.foreign and not isinstance(inputs, Listing):  # whoever made a listing has seen it
         warnings.warn(listing.describe_skipped(), SkippedFilesWarning, stacklevel=3)
     return listing.files
 
 
-def _list_folder(folder: Path, output: Path | None) -> Listing:
+def _list_folder(folder: Path, output: Path | None, sought: Sought) -> Listing:
     listing = Listing()
     is_also_output = output is not None and output.resolve() == folder.resolve()
     visited = {folder.resolve(), *([output.resolve()] if output else [])}
-    for path in sorted(_walk(folder, visited)):
-        # A folder comes here only if it cannot be listed. Reading it then fails, with the cause.
-        if path.suffix.lower() in (*IMAGE_SUFFIXES, ".npy") or path.is_dir():
+    paths = sorted(_walk(folder, visited))
+    stems = {path.with_suffix("") for path in paths if _is_input(path, sought)}
+    for path in paths:
+        is_companion = (
+            path.suffix.lower() in sought.companion_suffixes and path.with_suffix("") in stems
+        )
+        if _is_input(path, sought):
             listing.files.append(InputFile(path, path.relative_to(folder), folder))
         elif foreign_format(path):
             listing.foreign.append(path)
-        elif not (is_also_output and _is_result(path)):
+        elif not (is_companion or (is_also_output and _is_result(path))):
             listing.others.append(path)
     if not listing.files:
         skipped = f"; {listing.describe_skipped()}" if listing.skipped else ""
-        raise InputError(f"{folder} holds no images and no .npy arrays{skipped}")
+        raise InputError(f"{folder} holds no {sought.name} and no .npy arrays{skipped}")
     return listing
+
+
+def _is_input(path: Path, sought: Sought) -> bool:
+    # A folder comes here only if it cannot be listed. Reading it then fails, with the cause.
+    return (path.name.lower().endswith(sought.suffixes) and not _is_result(path)) or path.is_dir()
 
 
 def _is_result(path: Path) -> bool:

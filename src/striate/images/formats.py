@@ -8,7 +8,8 @@ from striate.errors import InputError
 
 _SIGNATURE_BYTES = 352
 _TO_TIFF, _TO_ARRAY = "convert it to TIFF or PNG", "save its samples as a .npy array"
-_AS_RECORDING = "`read_recording`, `striate events` and `striate learn --duration` take it"
+_AS_RECORDING = "code it with 1-D atoms, learn those with --duration, or use `striate events`"
+_NO_SIGNATURE = rb"(?!)"
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,12 @@ FOREIGN = (
     Format("a BDF recording", (".bdf",), rb"\xffBIOSEMI", _AS_RECORDING),
     Format("a FIF recording", (".fif",), rb"\0\0\0d\0\0\0\x1f", _AS_RECORDING),
     Format("a WAV recording", (".wav",), rb"RIFF....WAVE", _AS_RECORDING),
-    Format("a MATLAB or EEGLAB file", (".mat", ".set"), rb"MATLAB", _TO_ARRAY),
+    Format("a FLAC recording", (".flac",), rb"fLaC", _AS_RECORDING),
+    Format("a GDF recording", (".gdf",), rb"GDF ", _AS_RECORDING),
+    Format("a BrainVision recording", (".vhdr",), rb"Brain ?Vision", _AS_RECORDING),
+    Format("a WFDB recording", (".hea",), _NO_SIGNATURE, _AS_RECORDING),
+    Format("a MATLAB file", (".mat",), rb"MATLAB", _TO_ARRAY),
+    Format("an EEGLAB recording", (".set",), rb"MATLAB", _AS_RECORDING),
     Format("an HDF5 file", (".h5", ".hdf5"), rb"\x89HDF", _TO_ARRAY),
 )
 _NEVER_DATA = (
@@ -89,7 +95,9 @@ def identify(path: Path) -> Format:
     named = foreign_format(path)
     if named is CAMERA_RAW:  # most are TIFF files, in which only a preview is a picture
         raise InputError(f"{path} {named.refusal()}")
-    for kind in (*READABLE, *FOREIGN, *_NEVER_DATA):
+    # Some formats share a signature, and then the suffix decides.
+    foreign = sorted(FOREIGN, key=lambda kind: kind is not named)
+    for kind in (*READABLE, *foreign, *_NEVER_DATA):
         if re.match(kind.signature, start, re.DOTALL):
             if kind in READABLE:
                 return kind

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from striate.errors import InputError
-from striate.images.folders import find_signals
+from striate.images.folders import IMAGES, Sought, find_signals
 from striate.storage.atomic import PathLike
 from striate.validation import real_array
 
@@ -32,7 +32,10 @@ class Source(NamedTuple):
 
 
 def as_sources(
-    signals: Signals, masks: Masks = None, is_lazy: Callable[[Any], bool] | None = None
+    signals: Signals,
+    masks: Masks = None,
+    is_lazy: Callable[[Any], bool] | None = None,
+    sought: Sought = IMAGES,
 ) -> Iterator[Source]:
     """Pair signals with their masks, as they are needed.
 
@@ -40,12 +43,13 @@ def as_sources(
         signals: An iterable of arrays or files, or a folder.
         masks: One mask, or None, for each signal.
         is_lazy: Picks out the signals that read themselves, which are passed on as they are.
+        sought: What to take from a folder.
 
     Yields:
         Arrays as copies, since a generator may refill one buffer while earlier signals wait.
     """
     if isinstance(signals, str | os.PathLike):
-        signals = [file.path for file in find_signals(signals)]
+        signals = [file.path for file in find_signals(signals, sought)]
     remaining = iter(repeat(None) if masks is None else masks)
     for number, signal in enumerate(signals):
         if (mask := next(remaining, _NO_MORE)) is _NO_MORE:

@@ -23,7 +23,7 @@ from striate.learning.pieces import SEARCHED_CROPS, Pieces
 from striate.learning.reading import CropSets, draw_crops, read_signals
 from striate.learning.run import Plan, Run
 from striate.learning.sources import LearningSignals, learning_sources, peek
-from striate.learning.starts import Size, default_start, outline
+from striate.learning.starts import Size, default_start, outline, sought_for
 from striate.learning.targets import penalty_for_target
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.model.gabor_fit import refit_labels
@@ -97,8 +97,9 @@ def learn_dictionary(
     """Learn atoms from the signals, starting from a dictionary or from pieces of the signals.
 
     Args:
-        signals: An iterable of arrays, files or recordings, of any sizes; a folder; or one
-            `Recording` or MNE `Raw`. It is read once.
+        signals: An iterable of arrays, files or recordings, of any sizes; a folder, which
+            stands for its recordings if the atoms are 1-D; or one `Recording` or MNE `Raw`. It is
+            read once.
         start: A dictionary, a preset's name or a file; see `random_dictionary` and `log_gabor`.
             Without it or `atoms`, 96 grey log-Gabor atoms of 12x12 at four scales.
         atoms: In place of `start`, how many atoms to start from pieces of the signals. They get a
@@ -165,7 +166,8 @@ def learn_dictionary(
         device=device,
     )
     rng = np.random.default_rng(whole_number(seed, "seed", minimum=0))
-    as_sources = partial(learning_sources, of_recordings=duration is not None)
+    start = None if start is None else as_dictionary(start)
+    as_sources = partial(learning_sources, sought=sought_for(start, size, duration))
     first, sources = peek(as_sources(signals, masks))
     dictionary = _first_dictionary(start, first, atoms, size, duration, preprocessing, penalty)
     if atoms and settings.keeps_channels and dictionary.channel_axis:
@@ -190,7 +192,7 @@ def learn_dictionary(
             dictionary=dictionary,
             settings=settings,
             scale=scale,
-            rate=first.rate if isinstance(first, Recording) else None,
+            first=first if isinstance(first, Recording) else None,
             pool=pool,
             on_bad_signal=on_bad_signal,
         )
@@ -236,7 +238,7 @@ def learn_dictionary(
 
 
 def _first_dictionary(
-    start: DictionaryLike | None,
+    start: Dictionary | None,
     first: Any,
     atoms: int | None,
     size: Size | None,
@@ -248,7 +250,7 @@ def _first_dictionary(
     if atoms is not None and start is None:
         dictionary = outline(first, atoms, size, duration)
     elif atoms is None and size is None and duration is None:
-        dictionary = default_start() if start is None else as_dictionary(start)
+        dictionary = default_start() if start is None else start
     else:
         raise InputError("give either a start, or the number of atoms with their duration or size")
     if preprocessing is not None:

@@ -38,26 +38,28 @@ def read_signals(
     dictionary: Dictionary,
     settings: Settings,
     scale: float | None,
-    rate: float | None,
+    first: Recording | None,
     pool: Pool,
     on_bad_signal: Callable[[InputError], None] | None,
 ) -> Iterator[Crop]:
     """Each usable signal, plane of a stack or part of a long recording, preprocessed.
 
-    They are in the units of the penalty. Recordings must have this `rate`, if it is given.
+    They are in the units of the penalty. Recordings are matched to the `first`, if there is one.
     """
     results: Iterable[Iterable[Crop] | InputError]
     if len(dictionary.atom_shape) == 1:
-        results = (_read_recording(each, dictionary, settings, scale, rate) for each in sources)
+        results = (_read_recording(each, dictionary, settings, scale, first) for each in sources)
     else:
         results = pool.map(partial(_preprocess, dictionary, settings, scale), sources, chunk=2)
+    are_channels_apart = (
+        settings.keeps_channels and not settings.joins_channels and dictionary.channels == 1
+    )
     for number, result in enumerate(results):
         try:
             if isinstance(result, InputError):
                 raise result
             for crop in result:
-                is_apart = settings.keeps_channels and not settings.joins_channels
-                for part in crop.channels() if is_apart and dictionary.channels == 1 else [crop]:
+                for part in crop.channels() if are_channels_apart else [crop]:
                     yield part._replace(signal=number)
         except InputError as error:
             if not on_bad_signal:
@@ -126,20 +128,21 @@ def _read_recording(
     dictionary: Dictionary,
     settings: Settings,
     scale: float | None,
-    rate: float | None,
+    first: Recording | None,
 ) -> Iterator[Crop]:
     """A 1-D signal, in parts if it is long and the options allow that."""
     signal = open_lazily(source)
-    with named(source.name):
-        if isinstance(signal, Recording) and not math.isclose(signal.rate, rate or signal.rate):
-            raise InputError(
-                f"its rate is {signal.rate:g} Hz, but the first recording's is {rate:g} Hz; "
-                "atoms fit one rate, so resample it or leave it out"
-            )
-    needs_whole = settings.keeps_channels or settings.operator or settings.background
-    needs_whole = needs_whole or settings.huber or source.sample_weights is not None
     if isinstance(signal, Recording):
+        with named(source.name):
+            signal = _matched(signal, first) if first else signal
         source = source._replace(signal=signal)
+    needs_whole = (
+        settings.keeps_channels
+        or settings.operator
+        or settings.background
+        or settings.huber
+        or source.sample_weights is not None
+    )
     if needs_whole or not (isinstance(signal, Recording) or is_long(signal, dictionary)):
         loaded = load_source(source, dictionary, settings=settings)
         yield from map(_in_penalty_units, loaded.prepare(scale))
@@ -152,6 +155,18 @@ def _read_recording(
             _, detail, mask, _ = stretches.read(start, stop)
             detail = (detail / unit).astype(np.float32)
             yield Crop(detail, mask, parts == 1, start=int(start), unit=unit, share=1 / parts)
+
+
+def _matched(recording: Recording, first: Recording) -> Recording:
+    """Refuse another rate than the first recording's, and put its channels in that one's order."""
+    if not math.isclose(recording.rate, first.rate):
+        raise InputError(
+            f"its rate is {recording.rate:g} Hz, but the first recording's is {first.rate:g} Hz; "
+            "atoms fit one rate, so resample it or leave it out"
+        )
+    names, wanted = recording.channel_names, first.channel_names
+    is_reordered = names != wanted and sorted(names) == sorted(set(wanted))
+    return recording.pick(wanted) if is_reordered else recording
 
 
 def _in_penalty_units(prepared: Prepared) -> Crop:

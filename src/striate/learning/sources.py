@@ -1,6 +1,5 @@
 """What users give to learn from, among which recordings stay unread."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -9,27 +8,22 @@ from typing import Any
 
 from striate.errors import InputError
 from striate.images.files import read_array
+from striate.images.folders import Sought
 from striate.images.formats import is_array_file
 from striate.images.sources import Masks, Signals, Source, as_sources
-from striate.recordings.read import find_recordings, is_lazy, is_recording, read_recording
+from striate.recordings.read import is_lazy, is_recording, read_recording
 from striate.recordings.recording import Recording
 
 LearningSignals = Signals | Recording
 
 
 def learning_sources(
-    signals: LearningSignals, masks: Masks = None, *, of_recordings: bool = False
+    signals: LearningSignals, masks: Masks = None, *, sought: Sought
 ) -> Iterator[Source]:
-    """As `as_sources`, but one recording needs no list, and none is copied.
-
-    If `of_recordings`, a folder stands for the recordings in it.
-    """
-    listed: Any = signals
-    if is_recording(Path(signals) if isinstance(signals, str) else signals):
-        listed = [signals]
-    elif isinstance(signals, str | os.PathLike) and of_recordings:
-        listed = find_recordings([Path(signals)])
-    return as_sources(listed, masks, is_lazy)
+    """As `as_sources`, but one recording needs no list, and none is copied."""
+    is_one = is_recording(Path(signals) if isinstance(signals, str) else signals)
+    listed: Any = [signals] if is_one else signals
+    return as_sources(listed, masks, is_lazy, sought)
 
 
 def peek(sources: Iterator[Source]) -> tuple[Any, Iterator[Source]]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from striate.errors import InputError, require_extra
-from striate.recordings.recording import Channels, Recording
+from striate.recordings.recording import Channels, Recording, channel_list
 
 _MNE_UNITS = {107: "V", 112: "T", 201: "T/m", 6: "M", 110: "S", 114: "°C"}  # by FIF's codes
 _MIXED_RATE_SUFFIXES = (".edf", ".bdf")
@@ -26,7 +26,7 @@ def open_mne(path: Path, channels: Channels | None) -> tuple[Recording, list[str
     require_extra("recordings", "mne", f"Reading {path.name}")
     raw = _open_raw(path)
     if path.suffix.lower() in _MIXED_RATE_SUFFIXES and channels is not None:
-        wanted = [channels] if isinstance(channels, str | int | np.integer) else list(channels)
+        wanted = channel_list(channels)
         if all(isinstance(channel, str) and channel in raw.ch_names for channel in wanted):
             raw = _open_raw(path, include=wanted, exclude_after_unique=True)
     return from_raw(raw, str(path))

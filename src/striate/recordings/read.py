@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,10 @@ WFDB_SUFFIXES = (".hea", ".dat", ".atr")
 SOUND_SUFFIXES = (".wav", ".flac")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 # What stands for a recording in a folder, where a text file is more likely to hold notes:
-_LISTED_SUFFIXES = (*MNE_SUFFIXES, ".hea", *SOUND_SUFFIXES, ".csv", ".tsv", ".npy")
+LISTED_SUFFIXES = (*MNE_SUFFIXES, ".hea", *SOUND_SUFFIXES, ".csv", ".tsv", ".npy")
+# The formats that spread one recording over several files of one stem: WFDB, EEGLAB, BrainVision.
+_FILE_SETS = (WFDB_SUFFIXES, (".set", ".fdt"), (".vhdr", ".eeg", ".vmrk"))
+COMPANION_SUFFIXES = tuple(suffix for _, *others in _FILE_SETS for suffix in others)
 
 _ADVICE = {
     ".fdt": "give the .set file beside it",
@@ -86,18 +88,11 @@ def is_lazy(source: object) -> bool:
     return is_recording(source) or (isinstance(source, np.memmap) and not source.flags.writeable)
 
 
-def find_recordings(inputs: Iterable[Path]) -> list[Path]:
-    """The files among `inputs`, and the recordings under its folders, but for hidden ones."""
-    files = []
-    for path in inputs:
-        found = [path]
-        if path.is_dir():
-            named = (file for file in path.rglob("[!.]*") if file.is_file())
-            found = sorted(file for file in named if file.name.lower().endswith(_LISTED_SUFFIXES))
-        if not found:
-            raise InputError(f"{path} holds no recordings")
-        files += found
-    return files
+def companion_files(path: Path) -> list[Path]:
+    """The other files of the recording at `path`, such as the samples beside a header."""
+    suffixes = next((each for each in _FILE_SETS if path.suffix.lower() in each), ())
+    siblings = map(path.with_suffix, suffixes)
+    return [sibling for sibling in siblings if sibling != path and sibling.is_file()]
 
 
 def _open(

@@ -124,14 +124,20 @@ class Recording:
         return replace(self, _store=store, _rows=tuple(range(self.channels)))
 
 
+def channel_list(channels: Channels) -> list[str | int]:
+    """One name or index, or several, as a list of plain values."""
+    listed = [channels] if isinstance(channels, str | int | np.integer) else channels
+    return [each.item() if isinstance(each, np.generic) else each for each in listed]
+
+
 def find_channels(channels: Channels, names: Sequence[str], owner: str) -> list[int]:
     """The places among `names` of channels given by name or index. `owner` is for messages."""
     places = []
-    for channel in [channels] if isinstance(channels, str | int | np.integer) else channels:
+    for channel in channel_list(channels):
         if isinstance(channel, str) and channel in names:
             places.append(names.index(channel))
-        elif isinstance(channel, int | np.integer) and -len(names) <= channel < len(names):
-            places.append(int(channel) % len(names))
+        elif isinstance(channel, int) and -len(names) <= channel < len(names):
+            places.append(channel % len(names))
         else:
             raise InputError(f"{owner} has no channel {channel!r}; it has {', '.join(names)}")
     if not places or len(set(places)) < len(places):

@@ -14,6 +14,7 @@ from striate.recordings.recording import Recording
 from striate.recordings.sheets import Sheet, read_sheet
 
 _TELLING_CELLS = 200
+_MAX_RESETS_PER_ROW = 0.01
 _MIN_COUNTED_ROWS = 8  # fewer may rise evenly by chance
 
 
@@ -41,7 +42,8 @@ def _as_recording(sheet: Sheet, name: str, rate: float | None, decimal: str | No
         elif kind == "number":
             numbers = as_numbers(cells, sheet.lines, decimal)
             is_leading = not channels and len(numeric) > 1
-            if clocks.names_time(heading) or (is_leading and _counts_up(numbers)):
+            is_time = clocks.names_time(heading) and _seldom_falls(numbers)
+            if is_time or (is_leading and _counts_up(numbers)):
                 times.append((numbers, _unit_of_time(heading, numbers)))
             else:
                 headings.append(heading)
@@ -68,6 +70,11 @@ def _kind(column: tuple[str, ...]) -> str:
     if 2 * sum(map(clocks.is_clock_time, cells)) > len(cells):
         return "clock"
     return "number" if 2 * sum(map(is_number, cells)) > len(cells) else "text"
+
+
+def _seldom_falls(numbers: np.ndarray) -> bool:
+    """Times fall only where a clock is reset; a channel such as `T` or `dwell time` often does."""
+    return np.count_nonzero(np.diff(numbers) < 0) <= max(1, _MAX_RESETS_PER_ROW * len(numbers))
 
 
 def _counts_up(numbers: np.ndarray) -> bool:

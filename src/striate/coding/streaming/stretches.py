@@ -130,7 +130,7 @@ def shape_for(recording: Recording, dictionary: Dictionary) -> tuple[int, ...]:
     if len(dictionary.atom_shape) != 1 or dictionary.channels != recording.channels:
         raise InputError(
             f"a {recording} needs 1-D atoms with as many channels, but this is a {dictionary}; "
-            "choose its channels with `pick`"
+            "choose its channels with `pick`, or --pick"
         )
     if dictionary.channel_axis is None:
         return (recording.samples,)
