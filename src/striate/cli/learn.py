@@ -97,7 +97,8 @@ def learn(
     """Learn a dictionary. A stopped run resumes from OUTPUT.checkpoint."""
     from striate.coding.sources import RECORDINGS
     from striate.learning.learn import learn_dictionary
-    from striate.learning.starts import default_start, sought_for
+    from striate.learning.sources import sought_for
+    from striate.learning.starts import default_start
 
     starts_given = sum(choice is not None for choice in (start, random, atoms))
     if starts_given > 1 or (channels and not random):

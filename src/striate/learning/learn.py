@@ -22,8 +22,8 @@ from striate.learning.crops import Crop
 from striate.learning.pieces import SEARCHED_CROPS, Pieces
 from striate.learning.reading import CropSets, draw_crops, read_signals
 from striate.learning.run import Plan, Run
-from striate.learning.sources import LearningSignals, learning_sources, peek
-from striate.learning.starts import Size, default_start, outline, sought_for
+from striate.learning.sources import LearningSignals, learning_sources, peek, sought_for
+from striate.learning.starts import Size, default_start, outline
 from striate.learning.targets import penalty_for_target
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.model.gabor_fit import refit_labels

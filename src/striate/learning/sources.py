@@ -6,15 +6,26 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from striate.coding.sources import RECORDINGS, sought_by
 from striate.errors import InputError
 from striate.images.files import read_array
 from striate.images.folders import Sought
 from striate.images.formats import is_array_file
 from striate.images.sources import Masks, Signals, Source, as_sources
+from striate.learning.starts import Size
+from striate.model.dictionary import Dictionary
 from striate.recordings.read import is_lazy, is_recording, read_recording
 from striate.recordings.recording import Recording
 
 LearningSignals = Signals | Recording
+
+
+def sought_for(start: Dictionary | None, size: Size | None, duration: float | None) -> Sought:
+    """What learning takes from a folder: recordings if the atoms will be 1-D, or else images."""
+    is_1d = duration is not None or (size is not None and np.size(size) == 1)
+    return RECORDINGS if is_1d else sought_by(start)
 
 
 def learning_sources(

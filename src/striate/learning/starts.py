@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from striate.coding.sources import RECORDINGS, sought_by
 from striate.errors import InputError
-from striate.images.folders import Sought
 from striate.model.dictionary import Dictionary
 from striate.model.gabor import log_gabor
 from striate.model.preprocessing import HighPass
@@ -38,12 +36,6 @@ def random_dictionary(shape: tuple[int, ...], *, seed: int = 0, **settings: Any)
     atoms = np.random.default_rng(seed).standard_normal(sides)
     norms = np.sqrt(np.square(atoms).sum(axis=tuple(range(1, atoms.ndim)), keepdims=True))
     return Dictionary((atoms / norms).astype(np.float32), **settings)
-
-
-def sought_for(start: Dictionary | None, size: Size | None, duration: float | None) -> Sought:
-    """What learning takes from a folder: recordings if the atoms will be 1-D, or else images."""
-    is_1d = duration is not None or (size is not None and np.size(size) == 1)
-    return RECORDINGS if is_1d else sought_by(start)
 
 
 def outline(first: Any, count: int, size: Size | None, duration: float | None) -> Dictionary:

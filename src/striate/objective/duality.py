@@ -60,7 +60,7 @@ def lower_bound(
 
 
 class GroupScanner:
-    """GroupScores every group of a problem against a dual."""
+    """Scores every group of a problem against a dual."""
 
     def __init__(self, problem: Problem, operator: GroupedConvolution, fast: bool = False) -> None:
         self._operator, penalty = operator, problem.penalty

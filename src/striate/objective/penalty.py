@@ -24,9 +24,7 @@ class L1Penalty:
     positions: int  # of one map
     atom_ridges: np.ndarray | None = None  # (K,)
     labels: np.ndarray | None = None  # (K,), from 0: atoms of one label and position form a group
-    layers: int = (
-        1  # if more, values are `(layers, n)`: one for each channel, and these are a group
-    )
+    layers: int = 1  # if more, values are `(layers, n)`, and each column is a group
 
     @property
     def is_plain(self) -> bool:

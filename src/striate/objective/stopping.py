@@ -40,10 +40,14 @@ class StoppingRule(NamedTuple):
         closed = bounds.primal - bounds.dual <= self.tol * min(bounds.primal, gain)
         return closed and not bounds.unproven_zero
 
-    def favours_zero(self, objective: float, lower_bound: float) -> bool:
-        """Whether a code is no better than the zero code, on which there is little to gain."""
+    def is_met_by(self, objective: float, lower_bound: float) -> bool:
+        """`is_met`, for a code that is not zero."""
+        return self.is_met(Bounds(objective, lower_bound))
+
+    def favours_zero(self, nonzeros: float, objective: float, lower_bound: float) -> bool:
+        """Whether a code is zero, or no better than the zero code where there is little to gain."""
         empty = self.empty_objective
-        return lower_bound >= empty * (1 - self.tol) and objective >= empty
+        return not nonzeros or (lower_bound >= empty * (1 - self.tol) and objective >= empty)
 
 
 @dataclass(frozen=True)

@@ -138,11 +138,14 @@ def padded_grid(shape: Sequence[int], sides: Sequence[int]) -> tuple[int, ...]:
     )
 
 
+def offsets_from_centre(sides: Sequence[int]) -> tuple[np.ndarray, ...]:
+    """For each axis of a filter, its elements' distances from `size // 2`, ready to broadcast."""
+    return np.ix_(*(np.arange(side) - side // 2 for side in sides))
+
+
 def wrap_centred(filters: np.ndarray, grid: Sequence[int]) -> np.ndarray:
     """`(..., d, h, w)` filters on a periodic grid, with their middle elements at its origin."""
-    offsets = [np.arange(side) - side // 2 for side in filters.shape[-3:]]
-    places = np.ix_(*(offset % size for offset, size in zip(offsets, grid, strict=True)))
+    index: Any = (..., *map(np.mod, offsets_from_centre(filters.shape[-3:]), grid))
     wrapped = np.zeros((*filters.shape[:-3], *grid), filters.dtype)
-    index: Any = (..., *places)
     np.add.at(wrapped, index, filters)
     return wrapped

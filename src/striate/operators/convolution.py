@@ -11,6 +11,7 @@ from striate.operators.kernels import layout, scan, sparse
 from striate.operators.kernels.crew import run_together
 from striate.operators.kernels.layout import WORD_BITS, Stencil, Triple
 from striate.operators.kernels.rounding import can_round
+from striate.operators.kernels.scan import Listed
 from striate.operators.kernels.scan_table import ScanTable, scan_seconds, scan_table
 from striate.operators.kernels.vectors import VECTOR_BYTES
 from striate.runtime.memo import remembered
@@ -93,9 +94,9 @@ class Convolution:
     @cached_property
     def rough_reading(self) -> Stencil:
         """The fastest form for an analysis that tolerates errors of 1e-4."""
-        return (
-            self._stencil(layout.rounded_stencil) if can_round(self.atoms.dtype) else self.reading
-        )
+        if can_round(self.atoms.dtype):
+            return self._stencil(layout.rounded_stencil)
+        return self.reading
 
     def new_windows(self) -> np.ndarray:
         """Scratch, in which a synthesis leaves each tile's part of the signal."""
@@ -203,9 +204,12 @@ class Convolution:
 
     def listed(self, chosen: np.ndarray) -> Support:
         """The coefficients that a scan chose."""
-        nothing = Support(np.zeros(self.tiles + 1, np.int64), np.empty(0, np.int32))
-        no_values, no_flags = np.empty(0, self.atoms.dtype), np.empty(0, bool)
-        return self.merge(chosen, nothing, no_values, no_flags, carries=False)[0]
+        no_values = np.empty(0, self.atoms.dtype)
+        nothing = Listed(np.zeros(self.tiles + 1, np.int64), np.empty(0, np.int32), no_values)
+        words = chosen.reshape(self.tiles, -1)
+        support = self._add_kept(words, nothing, np.empty(0, bool))
+        self._list_chosen(words, nothing, Listed(*support, no_values))
+        return support
 
     def no_choice(self) -> np.ndarray:
         """The bits of a scan that chose nothing."""
@@ -213,25 +217,18 @@ class Convolution:
         return np.zeros((self.tiles, len(self.atoms), words), np.int64)
 
     def merge(
-        self,
-        chosen: np.ndarray,
-        support: Support,
-        values: np.ndarray,
-        keep: np.ndarray,
-        carries: bool = True,
+        self, chosen: np.ndarray, support: Support, values: np.ndarray, keep: np.ndarray
     ) -> tuple[Support, np.ndarray]:
         """Join a scan's choice, which is used up, to the part of a support where `keep` holds.
 
-        That part must hold all the non-zero `values`. They are returned on the new support, unless
-        there are none and it `carries` none.
+        That part must hold all the non-zero `values`, `(n,)` or `(layers, n)`. They are returned on
+        the new support.
         """
-        words, counts = chosen.reshape(self.tiles, -1), np.empty(self.tiles, np.int64)
-        old = scan.Listed(*support, values)
-        seconds = _SECONDS_PER_LISTING * (len(keep) + words.size)
-        self.run(seconds, scan.choose_also, old, keep, words, counts)
-        merged = Support(_starts(counts), np.empty(counts.sum(), np.int32))
-        carried = np.zeros(len(merged.keys) if carries else 0, values.dtype)
-        self.run(seconds, scan.list_chosen, words, old, scan.Listed(*merged, carried))
+        words, rows = chosen.reshape(self.tiles, -1), np.atleast_2d(values)
+        merged = self._add_kept(words, Listed(*support, rows[0]), keep)
+        carried = np.zeros((*values.shape[:-1], len(merged.keys)), values.dtype)
+        for old, new in zip(rows, np.atleast_2d(carried), strict=True):
+            self._list_chosen(words, Listed(*support, old), Listed(*merged, new))
         return merged, carried
 
     def seconds(self, support: Support) -> float:
@@ -242,6 +239,15 @@ class Convolution:
     def run(self, seconds: float, kernel: Callable[..., None], *arguments: Any) -> None:
         """Run a kernel that takes a crew, on as many threads as this much work merits."""
         run_together(self.team, seconds if self.tiles > 1 else 0, kernel, *arguments)
+
+    def _add_kept(self, words: np.ndarray, old: Listed, keep: np.ndarray) -> Support:
+        """Set the bits of the entries to `keep`. Gives their support, with its keys unset."""
+        counts = np.empty(self.tiles, np.int64)
+        self.run(_listing_seconds(words, old), scan.choose_also, old, keep, words, counts)
+        return Support(_starts(counts), np.empty(counts.sum(), np.int32))
+
+    def _list_chosen(self, words: np.ndarray, old: Listed, new: Listed) -> None:
+        self.run(_listing_seconds(words, old), scan.list_chosen, words, old, new)
 
     def _stencil(self, make: Callable[..., Stencil]) -> Stencil:
         return remembered(make, self.atoms, self.layout.windowing)
@@ -270,6 +276,10 @@ def select(support: Support, keep: np.ndarray) -> tuple[Support, np.ndarray]:
     """The part of a support where `keep` holds, and the places in the support that it came from."""
     places = np.flatnonzero(keep)
     return Support(np.searchsorted(places, support.starts), support.keys.take(places)), places
+
+
+def _listing_seconds(words: np.ndarray, old: Listed) -> float:
+    return _SECONDS_PER_LISTING * (len(old.keys) + words.size)
 
 
 def _starts(counts: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
+from striate.operators.blur import offsets_from_centre
 from striate.operators.fourier import MIN_PLANE_SIDE, is_smooth
 from striate.operators.kernels.layout import Triple
 
@@ -23,15 +24,14 @@ class Flattening(NamedTuple):
     wraps: tuple[bool, ...]  # for each axis: whether the signal is periodic, and the grid agrees
 
     def wrap(self, taps: np.ndarray) -> np.ndarray:
-        """A `(d, h, w)` filter on the grid, with its middle element at the origin."""
-        z, y, x = np.ix_(*[np.arange(side) - side // 2 for side in taps.shape])
+        """As `wrap_centred`, for a `(d, h, w)` filter that runs on into the next plane or row."""
+        z, y, x = offsets_from_centre(taps.shape)
         _, rows, columns = self.grid
         row = z * self.shape[1] + y
-        places = (
-            (0, (row * self.shape[2] + x) % columns) if rows == 1 else (row % rows, x % columns)
-        )
+        if rows == 1:  # a thin signal, whose rows follow one another
+            x = row * self.shape[2] + x
         wrapped = np.zeros(self.grid, taps.dtype)
-        np.add.at(wrapped[0], places, taps)
+        np.add.at(wrapped[0], (row % rows, x % columns), taps)
         return wrapped
 
 

@@ -89,8 +89,4 @@ class GroupedConvolution:
         self, chosen: np.ndarray, support: Support, values: np.ndarray
     ) -> tuple[Support, np.ndarray]:
         """The support of a scan's choice, which holds every non-zero, and the values on it."""
-        in_use = self.in_use(values)
-        if self.layers == 1:
-            return self.convolution.merge(chosen, support, values, in_use)
-        merged = [self.convolution.merge(chosen.copy(), support, row, in_use) for row in values]
-        return merged[0][0], np.stack([row for _, row in merged])
+        return self.convolution.merge(chosen, support, values, self.in_use(values))

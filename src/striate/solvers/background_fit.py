@@ -21,7 +21,7 @@ def with_empty_background(problem: Problem, tol: float = 1e-4, max_steps: int = 
     if roughness is None:
         return problem
     flat = data.apply_mask(np.repeat(problem.flat_response, len(data.signal), axis=0))
-    laplacian = roughness.spectrum.astype(dtype)
+    eigenvalues = roughness.spectrum.astype(dtype)
 
     def curvatures(residual: np.ndarray) -> np.ndarray:
         """Of the parabolas that touch each sample's charge from above."""
@@ -34,26 +34,34 @@ def with_empty_background(problem: Problem, tol: float = 1e-4, max_steps: int = 
     total = data.weighted(flat * data.signal).sum(_SAMPLE_AXES, np.float64, keepdims=True)
     level = np.divide(total, seen, out=np.zeros_like(total), where=seen > 1e-9 * flat[0].size)
     background = np.broadcast_to(level, (len(flat), *problem.shape)).astype(dtype, order="C")
-    residual, pull = data.residual(level.astype(dtype) * flat), np.zeros_like(background)  # `L b`
-    direction, pull_change, last_gradient, last_descent = pull, pull, pull, math.inf
+    residual = data.residual(level.astype(dtype) * flat)
+    # The Laplacians `L background` and `L direction` follow by linearity, without a transform.
+    direction = last_gradient = background_laplacian = direction_laplacian = np.zeros_like(
+        background
+    )
+    last_descent = math.inf
     for _ in range(max_steps):
-        gradient = problem.back_project(data.dual_of(residual)) - pull
+        gradient = problem.back_project(data.dual_of(residual)) - background_laplacian
         stiffness = max(dot(curvatures(residual) * flat, flat) / background.size, 1e-9)
-        scaled = roughness.filter(1 / (stiffness + laplacian))(gradient)
+        scaled = roughness.filter(1 / (stiffness + eigenvalues))(gradient)
         descent = dot(scaled, gradient)
-        if not descent > tol * max(0, data.value(residual) + 0.5 * dot(background, pull)):
+        if not descent > tol * max(
+            0, data.value(residual) + 0.5 * dot(background, background_laplacian)
+        ):
             break
         memory = max(0.0, (descent - dot(scaled, last_gradient)) / last_descent)
         direction, last_gradient, last_descent = scaled + memory * direction, gradient, descent
         change = data.apply_mask(problem.observe(direction).copy())
-        pull_change = gradient - stiffness * scaled + memory * pull_change
+        direction_laplacian = gradient - stiffness * scaled + memory * direction_laplacian
         for _ in range(_LINE_SEARCH_ROUNDS if data.huber else 1):
-            slope = dot(change, data.dual_of(residual)) - dot(direction, pull)
-            curvature = dot(curvatures(residual) * change, change) + dot(direction, pull_change)
+            slope = dot(change, data.dual_of(residual)) - dot(direction, background_laplacian)
+            curvature = dot(curvatures(residual) * change, change) + dot(
+                direction, direction_laplacian
+            )
             length = slope / curvature if curvature > 0 else 0.0
             background += length * direction
             residual = residual - length * change
-            pull = pull + length * pull_change
+            background_laplacian = background_laplacian + length * direction_laplacian
     return replace(problem, empty_background=background)
 
 

@@ -24,30 +24,27 @@ class Refitted(NamedTuple):
     dual_error: float  # the objective's excess from what is left of the dual's error
 
 
-def is_worth_refitting(
-    problem: Problem, dual: np.ndarray, dual_error: float, tuning: WorkingSetTuning
-) -> bool:
-    """Whether a refit would take any step."""
-    return 2 * dual_error > tuning.refit_enough * problem.data.dual_energy(dual)
-
-
 def refit(
     problem: Problem,
     operator: GroupedConvolution,
     support: Support,
     code: np.ndarray,
     dual: np.ndarray,
+    dual_error: float,
     tuning: WorkingSetTuning,
     *,
     outliers: np.ndarray | None = None,
     background: np.ndarray | None = None,
-) -> Refitted:
+) -> Refitted | None:
     """Move the non-zeros so that the residual nears what the dual says it is at the optimum.
 
     The solver's error gathers where the atoms are strongest. Plain conjugate gradients remove that
-    part first, and at the least cost in the penalty.
+    part first, and at the least cost in the penalty. None if `dual_error` is small enough already.
     """
     data, penalty = problem.data, problem.penalty
+    enough = tuning.refit_enough * data.dual_energy(dual)
+    if not 2 * dual_error > enough:
+        return None
     nonzeros, places = select(support, operator.in_use(code))
     values = code.take(places, axis=-1)
     error = problem.residual(operator.synthesise(nonzeros, values), background)
@@ -58,9 +55,9 @@ def refit(
         return data.weighted(errors if outliers is None else errors * (outliers == 0))
 
     direction, last_energy = np.zeros_like(values), np.inf
-    enough = tuning.refit_enough * data.dual_energy(dual)
     for _ in range(tuning.refit_steps):
-        if dot(weighted_error := weighted(error), error) <= enough:
+        weighted_error = weighted(error)
+        if dot(weighted_error, error) <= enough:
             break
         gradient = operator.analyse(nonzeros, problem.back_project(weighted_error))
         energy = dot(gradient, gradient)

@@ -4,6 +4,7 @@ import numpy as np
 
 from striate.objective.problem import Coefficients, Problem
 from striate.operators.convolution import Convolution, Support, select
+from striate.operators.grouped import GroupedConvolution
 from striate.solvers.protocol import Snapshot
 
 
@@ -15,14 +16,19 @@ def thresholds_of(problem: Problem, operator: Convolution, support: Support) -> 
     return penalty.thresholds_at(operator.index(support)).astype(problem.dtype)
 
 
-def snapshot_of(operator: Convolution, support: Support, code: np.ndarray) -> Snapshot:
+def snapshot_of(
+    operator: GroupedConvolution,
+    support: Support,
+    code: np.ndarray,
+    background: np.ndarray | None = None,
+) -> Snapshot:
     """Copy the non-zeros of a code now, and sort them if they are ever wanted."""
-    nonzeros, places = select(support, code != 0)
-    values = code.take(places)
+    nonzeros, places = select(support, operator.in_use(code))
+    values = code.take(places, axis=-1)
 
     def coefficients() -> Coefficients:
-        index = operator.index(nonzeros)
+        index = operator.convolution.index(nonzeros)
         order = np.argsort(index)
-        return Coefficients(index.take(order), values.take(order))
+        return Coefficients(index.take(order), values.take(order, axis=-1), background)
 
     return coefficients

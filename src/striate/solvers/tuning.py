@@ -91,9 +91,8 @@ class WorkingSetTuning:
     filling_sigma_factor: float = 0.25
 
     rounded_scans: int = 12  # in a row, before an exact one
-    max_scan_error: float = (
-        0.5  # a rounded scan's bound, in its largest score; it errs by a fiftieth of it
-    )
+    # A rounded scan's bound on its error, in its largest score. It errs by a fiftieth of that.
+    max_scan_error: float = 0.5
     fast_scan_margin: float = 100  # Winograd's scan serves where `tol` is this many roundings
 
 

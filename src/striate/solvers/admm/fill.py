@@ -20,12 +20,8 @@ class Fill:
     def __init__(
         self, problems: list[Problem], grid: Grid, operator: SpectralOperator, power: float
     ) -> None:
-        self._data, self._grid, self._operator, self._power = (
-            problems[0].data,
-            grid,
-            operator,
-            power,
-        )
+        self._data, self._power = problems[0].data, power
+        self._grid, self._operator = grid, operator
         self._signal = grid.embed([problem.data.signal for problem in problems], margin=0)
         self._signal_spectrum = operator.forward(self._signal)
         self._known = grid.embed_factors([problem.data.mask for problem in problems], margin=0)

@@ -47,11 +47,10 @@ class MapPenalty:
         leaders: slice | list[int] = block
         groups: Groups | None = AxisGroups(0) if penalty.layers > 1 else None
         if penalty.labels is not None:
-            _, firsts, numbers = np.unique(penalty.labels[block], True, True)
-            leaders, groups = (
-                (block.start + firsts).tolist(),
-                _AtomGroups(numbers.tolist(), self._xp),
-            )
+            labels = penalty.labels[block]
+            _, firsts, numbers = np.unique(labels, return_index=True, return_inverse=True)
+            leaders = (block.start + firsts).tolist()
+            groups = _AtomGroups(numbers.tolist(), self._xp)
         thresholds = self._thresholds[:, leaders]
         if weights is not None:
             thresholds = thresholds * (weights if weights.shape[1] == 1 else weights[:, leaders])

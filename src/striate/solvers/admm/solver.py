@@ -12,8 +12,6 @@ share their atoms and shape are solved side by side, along a first axis.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import count
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -200,10 +198,8 @@ class Admm:
             penalty = l1_penalty = total(terms.charges(norms))
             excess = xp.zeros_like(largest)
             if terms.ridges is not None:
-                l1_penalty, excess = (
-                    total(norms * terms.thresholds),
-                    total(terms.conjugates(scores)),
-                )
+                l1_penalty = total(norms * terms.thresholds)
+                excess = total(terms.conjugates(scores))
             return xp.stack([penalty, l1_penalty, total(norms), total(norms != 0), excess, largest])
 
         by_block = operator.gather(
@@ -213,8 +209,12 @@ class Admm:
         of_signal = self._side.sums(operator.inverse(state.code_spectrum))
         sums = self._backend.fetch(xp.stack(of_code + of_signal))  # a lasso's one wait in a round
         penalty, l1_penalty, l1_norm, nonzeros, excess, largest = sums[:6]
-        scores = map(GroupScores, largest, excess)
-        misfit, proved = np.transpose([*map(self._side.bounds, count(), sums[6:].T, scores)])
+        misfit, proved = np.transpose(
+            [
+                self._side.bounds(which, of_problem, GroupScores(largest[which], excess[which]))
+                for which, of_problem in enumerate(sums[6:].T)
+            ]
+        )
 
         # Only before the first step is the dual the zero code's own, unless a background settles.
         first = self._problems[0]
@@ -232,7 +232,8 @@ class Admm:
 
     def _begin(self, starts: list[Coefficients]) -> None:
         operator, grid, first, xp = self._operator, self._grid, self._problems[0], self._backend.xp
-        rho = np.array(list(map(partial(first_rho, tuning=self._tuning), self._problems, starts)))
+        pairs = zip(self._problems, starts, strict=True)
+        rho = np.array([first_rho(problem, start, self._tuning) for problem, start in pairs])
         step = grid.per_row(1 / rho)
 
         def zeros(maps: int) -> Array:

@@ -81,8 +81,9 @@ class Splits:
 
         smooth = scene - whole if self._scene else self._crop(scene - whole)
         estimate = self._forward(whole + smooth) * (self._transfer if self._scene else 1)
-        starts = (self._error, self._inverse(self._signal - estimate), u), (self._smooth, smooth, v)
-        for variable, value, multiplier in (*starts, (self._scene, scene, 0)):
+        error = self._inverse(self._signal - estimate)
+        starts = (self._error, error, u), (self._smooth, smooth, v), (self._scene, scene, 0)
+        for variable, value, multiplier in starts:
             if variable:
                 variable.value, variable.z = value, value + variable.power * multiplier
 

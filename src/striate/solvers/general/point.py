@@ -10,8 +10,9 @@ from striate.objective.stopping import Bounds
 from striate.operators.convolution import Support, select
 from striate.operators.grouped import GroupedConvolution
 from striate.solvers.general.step import Entries, Unknowns
+from striate.solvers.pacing import Totals
 from striate.solvers.protocol import Snapshot
-from striate.solvers.working_set.state import Totals
+from striate.solvers.support import snapshot_of
 
 
 @dataclass(frozen=True)
@@ -95,13 +96,5 @@ class Point:
 
     def snapshot(self) -> Snapshot:
         """Its non-zeros, which are sorted only if they are ever wanted."""
-        convolution, (code, _, background) = self.entries.operator.convolution, self.unknowns
-        nonzeros, places = select(self.entries.support, self.entries.operator.in_use(code))
-        values = code.take(places, axis=-1)
-
-        def coefficients() -> Coefficients:
-            index = convolution.index(nonzeros)
-            order = np.argsort(index)
-            return Coefficients(index.take(order), values.take(order, axis=-1), background)
-
-        return coefficients
+        code, _, background = self.unknowns
+        return snapshot_of(self.entries.operator, self.entries.support, code, background)

@@ -15,13 +15,14 @@ from striate.operators.blur import wrap_centred
 from striate.operators.fourier import fourier_filter
 from striate.runtime.memo import remembered
 from striate.solvers.general.step import Sigmas
-from striate.solvers.preconditioner import EDGE_GAIN, fade_of, principal_components
+from striate.solvers.preconditioning import EDGE_GAIN, fade_of, principal_components
 
 
 class FourierInverse:
     """One Fourier filter for each principal component of the atoms' channels.
 
-    As in the lasso's preconditioner, it fades out at edges and holes, to a gain for each sample.
+    The lasso's runs within its kernel, with one gain where it fades out. This has a gain for each
+    sample, and a blur and a background.
     """
 
     def __init__(self, problem: Problem, threads: int) -> None:
@@ -59,10 +60,8 @@ class FourierInverse:
         rest, mean_power = float(np.mean(diagonal)), weight * self._mean_power
         if self._laplacian is not None:
             smooth = self._as_observed(1 / (1 / sigmas.background + self._laplacian))
-            rest, mean_power = (
-                rest + self._fourier.arrange(smooth),
-                mean_power + float(smooth.mean()),
-            )
+            rest = rest + self._fourier.arrange(smooth)
+            mean_power += float(smooth.mean())
         self._gains = [1 / (rest + weight * power) for power in self._arranged]
         self._jacobi = 1 / (diagonal + mean_power)
         self._window, self._sample_gain = self._fade, None
@@ -78,9 +77,8 @@ class FourierInverse:
 
     def __call__(self, signal: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Apply the inverse to a contiguous signal, writing into `out`, which is another array."""
-        components = self._mix(
-            self._basis, signal if self._window is None else signal * self._window
-        )
+        windowed = signal if self._window is None else signal * self._window
+        components = self._mix(self._basis, windowed)
         for gain, component, filtered in zip(cycle(self._gains), components, out):  # of each layer
             self._fourier.apply(gain, component, filtered)
         if len(self._basis) > 1:
@@ -126,7 +124,6 @@ def _seen_sides(problem: Problem) -> list[int]:
         energy = problem.blur.psf**2 / np.square(problem.blur.psf).sum()
         for axis, place in enumerate(np.indices(energy.shape, sparse=True)):
             variance = (energy * (place - (energy * place).sum()) ** 2).sum()
-            sides[axis] = math.ceil(
-                (sides[axis] + 4 * math.sqrt(variance)) / problem.blur.step[axis]
-            )
+            widened = sides[axis] + 4 * math.sqrt(variance)
+            sides[axis] = math.ceil(widened / problem.blur.step[axis])
     return sides

@@ -5,24 +5,24 @@ proximal maps are the objective's own, where the lasso's are fused into kernels.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from striate.objective.duality import GroupScanner, admit, lower_bound
 from striate.objective.problem import Coefficients, Problem
-from striate.objective.stopping import Bounds, StoppingRule
+from striate.objective.stopping import StoppingRule
 from striate.operators.grouped import GroupScores
 from striate.runtime.threads import Team
-from striate.solvers.finishing import is_worth_refitting, refit, repair
+from striate.solvers import pacing
+from striate.solvers.finishing import refit, repair
 from striate.solvers.general.beginning import begin
 from striate.solvers.general.point import Point
 from striate.solvers.general.preconditioner import FourierInverse
 from striate.solvers.general.step import ProximalStep, Sigmas
+from striate.solvers.pacing import Pace, Totals
 from striate.solvers.protocol import Headway, Precondition, Snapshot, Status
 from striate.solvers.tuning import Tuning
-from striate.solvers.working_set import pacing
-from striate.solvers.working_set.state import Pace
 
 
 @dataclass
@@ -39,7 +39,6 @@ class State:
     lower_bound: float = 0.0
     zero_is_optimal: bool | None = None  # None until the zero code's dual has been scanned
     polishing: bool = False  # the gap is closed, and the next round only settles the residual
-    polishing_rounds: int = 0
 
 
 class GeneralWorkingSet:
@@ -100,32 +99,39 @@ class GeneralWorkingSet:
     @np.errstate(over="ignore", invalid="ignore")  # the objective reports an overflow
     def advance(self, budget: int) -> None:
         """Renew the working set, descend on it, scan, and try to close the gap."""
-        problem, state, tuning = self._problem, self.state, self._tuning
-        sigma, steps = state.pace.sigma, pacing.round_steps(state.pace, tuning, state.polishing)
+        problem, state = self._problem, self.state
+        sigma = state.pace.sigma
+        steps = pacing.round_steps(state.pace, self._tuning, state.polishing)
         near, squared_move = self._descend(min(steps, budget))
-        if not math.isfinite(state.point.objective + state.dual_error):
+        objective = state.point.objective
+        if not math.isfinite(objective + state.dual_error):
             return
         totals = state.point.totals(squared_move)
-        if state.zero_is_optimal is None and self._zero_may_be_optimal(totals.nonzeros):
+        favours_zero = self._rule.favours_zero(totals.nonzeros, objective, state.lower_bound)
+        if favours_zero and state.zero_is_optimal is None:
             self._test_zero()
             return
 
-        objective, excess = state.point.objective, state.point.objective - state.lower_bound
-        if not totals.nonzeros:  # a background or outliers are still settling
-            state.pace.sigma = min(sigma * tuning.max_sigma_factor, tuning.max_sigma)
-        elif not self._would_stop(objective):
-            state.pace = pacing.adapt(state.pace, totals, state.dual_error, excess, tuning)
-        is_mostly_error = state.dual_error > self._own_tuning.max_error_share * excess
-        if max(objective, state.dual_error) > tuning.setback * self._rule.empty_objective or (
-            is_mostly_error and state.pace.rounds > 1
-        ):
-            state.pace = pacing.after_setback(state.pace, sigma, tuning)
-
+        self._adapt_pace(totals)
         largest = self._scan(self._witness(totals.typical_violation(sigma)), near)
         if problem.roughness and not totals.nonzeros:  # its background is better than the first
             state.zero_is_optimal = largest <= 1 + problem.rounding
         self._refit()
         self._consider_polishing(sigma)
+
+    def _adapt_pace(self, totals: Totals) -> None:
+        state, tuning = self.state, self._tuning
+        sigma, objective = state.pace.sigma, state.point.objective
+        excess = objective - state.lower_bound
+        if not totals.nonzeros:  # a background or outliers are still settling
+            state.pace.sigma = min(sigma * tuning.max_sigma_factor, tuning.max_sigma)
+        elif not self._would_stop(objective):
+            state.pace = pacing.adapt(state.pace, totals, state.dual_error, excess, tuning)
+        is_mostly_error = (
+            state.pace.rounds > 1 and state.dual_error > self._own_tuning.max_error_share * excess
+        )
+        if is_mostly_error or pacing.is_setback(objective, state.dual_error, self._rule, tuning):
+            state.pace = pacing.after_setback(state.pace, sigma, tuning)
 
     def _descend(self, steps: int) -> tuple[np.ndarray, float]:
         """Take a round's steps. Gives the entries near their thresholds, and the squared move."""
@@ -143,7 +149,9 @@ class GeneralWorkingSet:
             pace.step_length = math.sqrt(pace.step_length * length) or pace.step_length
         state.point = Point.of(problem, entries, step.proposal, step.residual)
         state.dual_error = problem.data.value(step.gradient)
-        state.steps, pace.rounds, state.polishing = state.steps + steps, pace.rounds + 1, False
+        state.steps += steps
+        pace.rounds += 1
+        state.polishing = False
         near = entries.any_of_group(entries.terms.scores(step.correlation) > tuning.candidate_score)
         return near, 2 * pace.sigma * step.move_cost
 
@@ -170,10 +178,6 @@ class GeneralWorkingSet:
         state.lower_bound = max(state.lower_bound, lower_bound(problem, witness, seen, scores))
         return scores.largest
 
-    def _zero_may_be_optimal(self, nonzeros: float) -> bool:
-        objective, bound = self.state.point.objective, self.state.lower_bound
-        return not nonzeros or self._rule.favours_zero(objective, bound)
-
     def _test_zero(self) -> None:
         """Go to the zero code and scan its own dual: nothing else can prove it optimal."""
         problem, state = self._problem, self.state
@@ -184,7 +188,7 @@ class GeneralWorkingSet:
         state.zero_is_optimal = largest <= 1 + problem.rounding
 
     def _would_stop(self, objective: float, bound: float | None = None) -> bool:
-        return self._rule.is_met(Bounds(objective, bound or self.state.lower_bound))
+        return self._rule.is_met_by(objective, bound or self.state.lower_bound)
 
     @property
     def _hoped_objective(self) -> float:
@@ -221,35 +225,38 @@ class GeneralWorkingSet:
 
     def _refit(self) -> None:
         """Take the refitted code if that closes the gap."""
-        problem, state, tuning, point = self._problem, self.state, self._tuning, self.state.point
-        is_hopeful = self._would_stop(self._hoped_objective)
-        if not (is_hopeful and is_worth_refitting(problem, state.dual, state.dual_error, tuning)):
+        state, point = self.state, self.state.point
+        if not self._would_stop(self._hoped_objective):
             return
-        (operator, support, _), (code, outliers, background) = point.entries, point.unknowns
-        code, objective, residual, dual_error = refit(
-            problem,
-            operator,
-            support,
-            code,
+        refitted = refit(
+            self._problem,
+            point.entries.operator,
+            point.entries.support,
+            point.unknowns.code,
             state.dual,
-            tuning,
-            outliers=outliers,
-            background=background,
+            state.dual_error,
+            self._tuning,
+            outliers=point.unknowns.outliers,
+            background=point.unknowns.background,
         )
-        if objective < point.objective and self._would_stop(objective):
-            unknowns = point.unknowns._replace(code=code)
-            state.point = replace(point, unknowns=unknowns, residual=residual, objective=objective)
-            state.dual_error = dual_error
+        if (
+            refitted
+            and refitted.objective < point.objective
+            and self._would_stop(refitted.objective)
+        ):
+            unknowns = point.unknowns._replace(code=refitted.code)
+            state.point = Point(point.entries, unknowns, refitted.residual, refitted.objective)
+            state.dual_error = refitted.dual_error
 
     def _consider_polishing(self, sigma: float) -> None:
         """Ask for a round at a smaller sigma if the gap is closed but the PSNR is unsettled."""
         state, tuning, tol = self.state, self._tuning, self._rule.tol
-        unsettled = tuning.polish_error * tol * self._problem.data.dual_energy(state.dual)
-        if (
-            pacing.may_polish(state.polishing_rounds, tol, tuning)
-            and self._would_stop(state.point.objective)
-            and state.dual_error > unsettled
+        if not (
+            pacing.may_polish(state.pace, tol, tuning) and self._would_stop(state.point.objective)
         ):
-            state.polishing, state.polishing_rounds = True, state.polishing_rounds + 1
-            state.pace.sigma = tuning.polish_sigma_factor * sigma
+            return
+        dual_energy = self._problem.data.dual_energy(state.dual)
+        if pacing.is_unsettled(state.dual_error, dual_energy, tol, tuning):
+            state.polishing = True
+            state.pace = pacing.for_polishing(state.pace, tuning.polish_sigma_factor * sigma)
             state.chosen = None  # new candidates would fit the dual's error with tiny coefficients

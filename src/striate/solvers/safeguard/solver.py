@@ -57,7 +57,8 @@ class ProximalPoint:
     def __init__(
         self, problem: Problem, start: Coefficients, team: Team, tuning: SafeguardTuning
     ) -> None:
-        self._problem, self._tuning = (problem := problem.in_float64()), tuning
+        problem = problem.in_float64()
+        self._problem, self._tuning = problem, tuning
         operator = problem.grouped_operator(team)
         self._scanner = GroupScanner(problem, operator)
         self._inverse = _choose_inverse(problem, operator.convolution)

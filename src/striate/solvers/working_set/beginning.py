@@ -8,9 +8,10 @@ import numpy as np
 from striate.objective.problem import Coefficients, Problem
 from striate.operators.convolution import Convolution
 from striate.operators.kernels.dense import dot
-from striate.solvers.preconditioner import Preconditioner
+from striate.solvers.pacing import Totals
 from striate.solvers.tuning import WorkingSetTuning
-from striate.solvers.working_set.state import Iterate, Totals
+from striate.solvers.working_set.preconditioner import Preconditioner
+from striate.solvers.working_set.state import Iterate
 
 
 class Beginning(NamedTuple):

@@ -10,9 +10,10 @@ from striate.operators.kernels import descent
 from striate.operators.kernels.crew import MAX_BLOCKS
 from striate.operators.kernels.dense import blend
 from striate.operators.kernels.entries import SUMS, Entries, Proximal
-from striate.solvers.preconditioner import Preconditioner
+from striate.solvers.pacing import Pace, Totals
 from striate.solvers.tuning import WorkingSetTuning
-from striate.solvers.working_set.state import Iterate, Pace, Totals
+from striate.solvers.working_set.preconditioner import Preconditioner
+from striate.solvers.working_set.state import Iterate
 
 
 class Round(NamedTuple):

@@ -18,8 +18,12 @@ _FAST_SCAN_ERROR = 1e-3  # far more than any
 
 
 class Outlook(NamedTuple):
-    """What an exact scan of a scouted dual would probably prove, and the tiles that it needs."""
+    """What an exact scan of a scouted dual would probably prove, and the tiles that it needs.
 
+    The tiles of one dual say nothing of where another's largest score lies, so they stay with it.
+    """
+
+    dual: np.ndarray
     bound: float = 0.0
     doubtful_tiles: np.ndarray = np.empty(0, np.int64)
 
@@ -65,7 +69,7 @@ class Scanner:
             largest, chosen = self._operator.choose_among(
                 self._near_misses, problem.penalty.atom_thresholds, dual, self._selection
             )
-        outlook = Outlook(problem.data.dual_value(dual, largest), doubtful)
+        outlook = Outlook(dual, problem.data.dual_value(dual, largest), doubtful)
         self.likely_bound = max(self.likely_bound, outlook.bound)
         return chosen, outlook
 
@@ -86,10 +90,10 @@ class Scanner:
         self._error = (scores.largest - scores.likely_largest) / max(scores.likely_largest, 1)
         return scores
 
-    def sharpen(self, dual: np.ndarray, outlook: Outlook) -> None:
-        """Prove this very dual's outlook, by scanning again where its largest score may lie."""
+    def sharpen(self, outlook: Outlook) -> None:
+        """Prove an outlook, by scanning again where its dual's largest score may lie."""
         if len(outlook.doubtful_tiles):
-            self._scan(self._exact_table, dual, self._selection, outlook.doubtful_tiles)
+            self._scan(self._exact_table, outlook.dual, self._selection, outlook.doubtful_tiles)
 
     def scan(self, dual: np.ndarray) -> Scores:
         """An exact scan, after which any list of near misses is made anew."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from striate.operators.convolution import Support
 from striate.operators.kernels.entries import Entries
+from striate.solvers.pacing import Pace
 
 
 class Phase(Enum):
@@ -19,29 +20,6 @@ class Phase(Enum):
     POLISHING = auto()  # the gap is closed; settling the residual on the non-zeros alone
 
 
-class Totals(NamedTuple):
-    """Sums over a code."""
-
-    penalty: float  # its part of the objective
-    l1_norm: float
-    nonzeros: float
-    squared_move: float  # from the anchor
-
-    @property
-    def natural_sigma(self) -> float:
-        """The sigma at which the threshold equals the mean non-zero."""
-        return (self.l1_norm / self.nonzeros) * (self.l1_norm / self.penalty)
-
-    def typical_violation(self, sigma: float) -> float:
-        """The root mean square share by which the non-zeros' correlations miss their thresholds.
-
-        A coefficient moves from its anchor by sigma times that miss.
-        """
-        if not self.penalty:  # nothing says that the dual has settled
-            return math.inf
-        return math.sqrt(self.squared_move / self.nonzeros) * self.l1_norm / self.penalty / sigma
-
-
 @dataclass
 class Iterate:
     """A code and a dual, with what is known of them."""
@@ -50,21 +28,7 @@ class Iterate:
     code: np.ndarray  # one value for each of its entries; many are zero
     dual: np.ndarray  # the signal's shape
     objective: float  # the code's
-    dual_error: float = (
-        0.0  # `|residual - dual|^2 / 2`: the objective's excess from an inexact dual
-    )
-
-
-@dataclass
-class Pace:
-    """The step sizes, and the history from which they adapt."""
-
-    sigma: float
-    steps_per_anchor: int
-    step_length: float = 1.0  # a running mean, around which the line search looks
-    rounds: int = 0
-    best_excess: float = math.inf  # of the objective over the lower bound
-    best_round: int = 0
+    dual_error: float = 0.0  # `|residual - dual|^2 / 2`: what an inexact dual adds to that
 
 
 class Candidates(NamedTuple):
@@ -86,8 +50,12 @@ class State:
     entries: Entries | None = None  # ...these, which the next round uses up
     witness: np.ndarray | None = None  # a repaired dual that closed the gap
     phase: Phase = Phase.DESCENDING
-    polishing_rounds: int = 0
     steps: int = 0
-    counts: list[float] = field(default_factory=list)  # of the non-zeros, after each round
+    nonzero_counts: list[float] = field(default_factory=list)  # after each round
     violation: float = math.inf  # the typical one after the last round
     zero_is_optimal: bool | None = None  # None until the signal itself has been scanned
+
+    @property
+    def hoped_objective(self) -> float:
+        """What a refit might reach."""
+        return self.iterate.objective - self.refit_hope * self.iterate.dual_error

@@ -1,9 +1,47 @@
-"""How long a round is, and how sigma follows what the last one did."""
+"""The pace of both working sets: how long a round is, and how sigma follows what the last did."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from striate.objective.stopping import StoppingRule
 from striate.solvers.tuning import WorkingSetTuning
-from striate.solvers.working_set.state import Pace, Totals
+
+
+class Totals(NamedTuple):
+    """Sums over a code."""
+
+    penalty: float  # its part of the objective
+    l1_norm: float
+    nonzeros: float
+    squared_move: float  # from the anchor
+
+    @property
+    def natural_sigma(self) -> float:
+        """The sigma at which the threshold equals the mean non-zero."""
+        return (self.l1_norm / self.nonzeros) * (self.l1_norm / self.penalty)
+
+    def typical_violation(self, sigma: float) -> float:
+        """The root mean square share by which the non-zeros' correlations miss their thresholds.
+
+        A coefficient moves from its anchor by sigma times that miss.
+        """
+        if not self.penalty:  # nothing says that the dual has settled
+            return math.inf
+        return math.sqrt(self.squared_move / self.nonzeros) * self.l1_norm / self.penalty / sigma
+
+
+@dataclass
+class Pace:
+    """The step sizes, and the history from which they adapt."""
+
+    sigma: float
+    steps_per_anchor: int
+    step_length: float = 1.0  # a running mean, around which the line search looks
+    rounds: int = 0
+    polishing_rounds: int = 0  # those of them that began with the gap closed
+    best_excess: float = math.inf  # of the objective over the lower bound
+    best_round: int = 0
 
 
 def round_steps(pace: Pace, tuning: WorkingSetTuning, polishing: bool = False) -> int:
@@ -27,8 +65,15 @@ def adapt(
     return pace
 
 
+def is_setback(
+    objective: float, dual_error: float, rule: StoppingRule, tuning: WorkingSetTuning
+) -> bool:
+    """Whether a round ended far worse than the zero code."""
+    return max(objective, dual_error) > tuning.setback * rule.empty_objective
+
+
 def after_setback(pace: Pace, last_sigma: float, tuning: WorkingSetTuning) -> Pace:
-    """The pace after a round at `last_sigma` that ended far worse than the zero code.
+    """The pace after a round at `last_sigma` that was a setback.
 
     Such a code is mostly the dual's error times sigma. Were sigma to follow its mean non-zero, as
     it otherwise does, the two would drive each other up without end.
@@ -60,6 +105,18 @@ def atoms_in_use(crowding: float, atoms: int, tuning: WorkingSetTuning) -> float
     return min(tuning.density, tuning.density_per_atom * (atoms + 1)) * min(1, crowding)
 
 
-def may_polish(rounds_so_far: int, tol: float, tuning: WorkingSetTuning) -> bool:
+def may_polish(pace: Pace, tol: float, tuning: WorkingSetTuning) -> bool:
     """Whether a code whose gap is closed may have another round."""
-    return tol < tuning.polish_below_tol and rounds_so_far < tuning.max_polishing_rounds
+    return tol < tuning.polish_below_tol and pace.polishing_rounds < tuning.max_polishing_rounds
+
+
+def is_unsettled(
+    dual_error: float, dual_energy: float, tol: float, tuning: WorkingSetTuning
+) -> bool:
+    """Whether the PSNR is in doubt. At a small penalty the gap says little of the residual."""
+    return dual_error > tuning.polish_error * tol * dual_energy
+
+
+def for_polishing(pace: Pace, sigma: float) -> Pace:
+    """The pace of one more round after the gap has closed, at this smaller sigma."""
+    return replace(pace, sigma=sigma, polishing_rounds=pace.polishing_rounds + 1)
