@@ -50,6 +50,18 @@ def test_only_advancing_changes_a_solver_or_its_snapshots(name):
         np.testing.assert_equal(snapshot(), then)
 
 
+@pytest.mark.parametrize("has_stalled", [False, True])
+def test_a_working_set_that_has_stalled_only_grows(has_stalled):
+    problem = problem_of(Case.random((40, 43), (5, 4)))
+    solver = SOLVERS["working-set"](problem, Coefficients.empty(problem.dtype))
+    solver.state.pace.steps_per_anchor *= 1 + has_stalled
+    sets = []
+    for _ in range(3):
+        solver.advance(budget=100)
+        sets.append(set(problem.operator().index(solver.state.iterate.support)))
+    assert (sets[0] <= sets[1] <= sets[2]) == has_stalled
+
+
 @pytest.mark.parametrize("boundary", ["zero", "periodic"])
 @pytest.mark.parametrize(
     ("shape", "atom_shape"),

@@ -65,6 +65,11 @@ def adapt(
     return pace
 
 
+def has_stalled(pace: Pace, tuning: WorkingSetTuning) -> bool:
+    """Whether `adapt` has ever seen several rounds without progress."""
+    return pace.steps_per_anchor > tuning.steps_per_anchor
+
+
 def is_setback(
     objective: float, dual_error: float, rule: StoppingRule, tuning: WorkingSetTuning
 ) -> bool:

@@ -148,6 +148,9 @@ class WorkingSet:
         state.phase = Phase.DESCENDING
         kept = np.abs(entries.correlation) > tuning.candidate_score * entries.threshold
         kept |= state.iterate.code != 0
+        if pacing.has_stalled(state.pace, tuning):
+            # Entries that leave, and then come back with large violations, can cycle for ever.
+            kept[:] = True
         return totals, kept
 
     def _adapt_pace(self, totals: Totals) -> None:
