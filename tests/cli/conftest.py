@@ -14,6 +14,7 @@ def striate(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
     monkeypatch.setenv("OMP_WAIT_POLICY", "PASSIVE")
+    monkeypatch.setattr("striate.cli.collect_seldom", lambda: None)
 
     def run(line, status=0):
         monkeypatch.setattr(sys, "argv", ["striate", *line.split()])

@@ -1,11 +1,13 @@
 """What the loop relies on in every solver."""
 
+import gc
 import tracemalloc
 
 import numpy as np
 import pytest
 from reference import Case
 
+from striate import Blur
 from striate.coding.driver import pose_prepared
 from striate.coding.prepare import prepare
 from striate.coding.settings import Settings
@@ -48,6 +50,23 @@ def test_only_advancing_changes_a_solver_or_its_snapshots(name):
     assert watched.certify() == alone.certify()
     for snapshot, then in taken:
         np.testing.assert_equal(snapshot(), then)
+
+
+@pytest.mark.parametrize("solver", ["working-set", "admm"])
+@pytest.mark.parametrize(
+    "options", [{}, {"background": 5, "huber": 0.5, "operator": Blur(np.ones((2, 2)))}]
+)
+def test_a_solve_leaves_no_cycles_for_its_arrays_to_wait_in(solver, options):
+    """The command line seldom collects garbage, and a folder's solves would pile up."""
+    case = Case.random((20, 23), (5, 4), solver=solver, tol=0.1, **options)
+    case.encode()  # kernels load
+    gc.collect()
+    gc.disable()
+    try:
+        case.encode()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("has_stalled", [False, True])

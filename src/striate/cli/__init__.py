@@ -23,6 +23,7 @@ from striate.cli import (
 )
 from striate.cli.console import say
 from striate.runtime.failures import describe_error, is_foreseen
+from striate.runtime.garbage import collect_seldom
 
 app = typer.Typer(
     help="Sparse coding that is fast, certifies its answers and says how sure it is.",
@@ -49,6 +50,7 @@ def main() -> None:
     """Run the command line. The process is ours, so here, and only here, global state changes."""
     # By default idle OpenMP threads spin, which on a busy machine starves those with work.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    collect_seldom()
     logging.disable(logging.ERROR)  # Dask and the decoders log, at length, what we report in a line
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:

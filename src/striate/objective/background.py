@@ -50,7 +50,7 @@ class Roughness:
     def filter(self, gain: np.ndarray) -> Filter:
         """The function of `L` that `gain` gives for each element of `spectrum`, in its type."""
         if not self.periodic:
-            return partial(self._filter_cosines, gain)
+            return partial(_filter_cosines, gain, self._axes)
         if gain.dtype not in self._fourier:
             self._fourier[gain.dtype] = fourier_filter(self.shape, gain.dtype, True, threads=1)
         fourier = self._fourier[gain.dtype]
@@ -63,11 +63,6 @@ class Roughness:
             return out
 
         return apply
-
-    def _filter_cosines(self, gain: np.ndarray, background: np.ndarray) -> np.ndarray:
-        spectrum = scipy.fft.dctn(background, axes=self._axes)
-        spectrum *= gain
-        return scipy.fft.idctn(spectrum, axes=self._axes, overwrite_x=True)
 
     @cached_property
     def spectrum(self) -> np.ndarray:
@@ -95,3 +90,9 @@ class Roughness:
     @property
     def _axes(self) -> list[int]:
         return [axis for axis in (-3, -2, -1) if self.shape[axis] > 1] or [-1]
+
+
+def _filter_cosines(gain: np.ndarray, axes: list[int], background: np.ndarray) -> np.ndarray:
+    spectrum = scipy.fft.dctn(background, axes=axes)
+    spectrum *= gain
+    return scipy.fft.idctn(spectrum, axes=axes, overwrite_x=True)

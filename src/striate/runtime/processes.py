@@ -9,6 +9,7 @@ from concurrent.futures import BrokenExecutor, Future
 from typing import Any, TypeVar
 
 from striate.errors import WorkerLostError
+from striate.runtime.garbage import collect_seldom
 
 Result = TypeVar("Result")
 
@@ -66,8 +67,13 @@ class Processes:
         from loky import ProcessPoolExecutor
 
         return ProcessPoolExecutor(
-            self._count, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+            self._count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
         )
+
+
+def _start_worker(parent: int) -> None:
+    collect_seldom()
+    _follow_parent(parent)
 
 
 def _follow_parent(parent: int) -> None:

@@ -31,13 +31,23 @@ _FREE_POWER = 1e3  # times the usual: that of a scene which no margin constrains
 class _Variable:
     """As with the code, `z` is the variable plus its scaled multiplier."""
 
-    proximal: Callable[[np.ndarray, float], np.ndarray]  # of `z`, and the length of the step
     power: float  # its squared norm as an atom, to which the error's adds rho
     z: Any = None
     value: Any = None
 
     def reflection(self) -> np.ndarray:
         return 2 * self.value - self.z
+
+    def move(
+        self,
+        multiplier: np.ndarray,
+        relaxation: float,
+        rho: float,
+        proximal: Callable[[np.ndarray, float], np.ndarray],
+    ) -> None:
+        """One step. `proximal` is the variable's own map, of `z` and of the step's length."""
+        self.z += relaxation * (self.value - self.z + self.power * multiplier)
+        self.value = proximal(self.z, self.power / rho)
 
 
 class Splits:
@@ -59,14 +69,14 @@ class Splits:
 
         is_whole = data.mask is None and data.signal.shape[1:] == grid.shape
         self._error_power = 0.0 if is_whole and data.is_plain else power
-        self._error = _Variable(self._charge_error, self._error_power)
+        self._error = _Variable(self._error_power)
         self._smooth = self._scene = None
         if blur:
             power *= float(np.square(problem.atoms).sum()) / len(problem.atoms)
             self._transfer = self._forward(wrap_centred(blur.psf, grid.shape).astype(problem.dtype))
-            self._scene = _Variable(self._crop, power * (_FREE_POWER if problem.periodic else 1))
+            self._scene = _Variable(power * (_FREE_POWER if problem.periodic else 1))
         if problem.roughness or (blur and not problem.periodic):
-            self._smooth = _Variable(self._charge_background, power)
+            self._smooth = _Variable(power)
         self._variables = [each for each in (self._error, self._smooth, self._scene) if each]
 
     def begin(self, coded: Array, rho: np.ndarray, warm: np.ndarray) -> None:
@@ -115,17 +125,14 @@ class Splits:
         """Move each variable by its constraints' multipliers."""
         spectrum = self._fetch(r)
         u = v = self._inverse(spectrum)
-        moves = [(self._smooth, v)]
+        if self._smooth:
+            self._smooth.move(v, relaxation, self._rho, self._charge_background)
         if self._scene:
             u_spectrum = self._gain * (self._rest + self._scene.power * self._transfer * spectrum)
             u = self._inverse(u_spectrum)
-            moves.append((self._scene, self._inverse(self._transfer.conj() * u_spectrum) - v))
-        for variable, multiplier in (*moves, (self._error, u)):
-            if variable:
-                variable.z += relaxation * (
-                    variable.value - variable.z + variable.power * multiplier
-                )
-                variable.value = variable.proximal(variable.z, variable.power / self._rho)
+            multiplier = self._inverse(self._transfer.conj() * u_spectrum) - v
+            self._scene.move(multiplier, relaxation, self._rho, self._crop)
+        self._error.move(u, relaxation, self._rho, self._charge_error)
         self._dual = self._problem.data.apply_mask(self._rho * u[self._observed])
 
     def witness(self) -> Array:
