@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from striate import InputError, read_recording
+from striate.recordings.sheets import find_sheet
 
 VALUES = (1500 * np.random.default_rng(0).standard_normal((2, 400))).round(2)
 ROWS = [f"{n / 360:.3f},{a},{b}" for n, (a, b) in enumerate(VALUES.T)]
@@ -26,6 +27,15 @@ def read(content, folder, **options):
 
 
 MIDNIGHT = pd.Timestamp("2024-03-01 23:59:59.5")
+
+
+@pytest.fixture(autouse=True, params=["cell by cell", "by its head"])
+def length(request, monkeypatch):
+    """Every table is also read as a long one would be."""
+    if request.param == "by its head":
+        monkeypatch.setattr("striate.recordings.columns._HEAD_LINES", 100)
+
+
 SAVED = {
     "clean": CLEAN,
     "excel": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -62,6 +72,18 @@ def test_a_table_without_names_or_times_takes_a_rate(text, tmp_path):
     np.testing.assert_array_equal(read(text, tmp_path, rate=5).values, VALUES)
 
 
+@pytest.mark.parametrize("text", [CLEAN, GERMAN, CLEAN.replace(",", "\t")])
+def test_only_the_head_of_a_plain_table_is_judged(text, tmp_path, monkeypatch):
+    judged = []
+    monkeypatch.setattr("striate.recordings.columns._HEAD_LINES", 100)
+    monkeypatch.setattr(
+        "striate.recordings.columns.find_sheet",
+        lambda lines, decimal: judged.append(len(lines)) or find_sheet(lines, decimal),
+    )
+    np.testing.assert_array_equal(read(text, tmp_path).values, VALUES)
+    assert judged == [100]
+
+
 def test_one_column_with_decimal_commas_is_not_two(tmp_path):
     column = "\n".join(f"{value:.2f}".replace(".", ",") for value in VALUES[0])
     for text in (column, "ECG\n" + column):
@@ -92,6 +114,9 @@ def test_empty_cells_are_missing_and_text_is_left_out(tmp_path):
         (CLEAN + "Total,1.5,2.5", None, "line 402 has 'Total'"),
         (CLEAN.replace(ROWS[9], "0.025,#DIV/0!,1"), None, "line 11 has '#DIV/0!'"),
         (CLEAN.replace(ROWS[0], "0,#DIV/0!,1"), None, "line 2 has '#DIV/0!'"),
+        (CLEAN.replace(ROWS[300] + "\n", ""), None, "do not rise evenly at line 302"),
+        (CLEAN.replace(ROWS[300], "0.833,#DIV/0!,1"), None, "line 302 has '#DIV/0!'"),
+        (BARE.replace(ROWS[300][6:], ","), 5, "line 301 is empty"),
         ("a,b\n1,2\n,\n3,4\n5,6\n7,8", 5, "line 3 is empty"),
         ("a;b\n1,234;5\n7;2,345", 5, "give the decimal mark"),
         ("3,25\n4,75", 5, "decimal comma, or two whole ones"),

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +23,7 @@ class Sheet(NamedTuple):
 
     headings: list[str]  # "" where there is none
     columns: list[tuple[str, ...]]
-    lines: list[int]  # each row's line in the file
+    lines: Sequence[int]  # each row's line in the file
     empty_lines: list[int]  # those within the table that may stand for a missing sample
     delimiter: str
 
@@ -44,13 +45,17 @@ class _Row(NamedTuple):
         ]
 
 
-def read_sheet(path: Path, decimal: str | None) -> Sheet:
-    """Find the table in a file. `decimal` is its decimal mark, if that is known."""
+def read_lines(path: Path) -> list[str]:
+    """The lines of a text file, without their ends."""
     from charset_normalizer import from_path
 
     text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
     lines = [line.rstrip("\n") for line in io.StringIO(text.rstrip("\x1a\0"), newline=None)]
-    lines = ["NaN" if line == '""' else line for line in lines]  # an empty cell, not an empty line
+    return ["NaN" if line == '""' else line for line in lines]  # an empty cell, not an empty line
+
+
+def find_sheet(lines: list[str], decimal: str | None) -> Sheet:
+    """Find the table in a file's lines. `decimal` is its decimal mark, if that is known."""
     delimiter = _find_delimiter(lines, decimal)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:

@@ -9,11 +9,10 @@ import numpy as np
 from striate.errors import InputError, require_extra
 from striate.recordings import clocks
 from striate.recordings.arrays import from_array
-from striate.recordings.cells import as_numbers, decimal_mark, is_missing, is_number
+from striate.recordings.columns import Table, parse_table
 from striate.recordings.recording import Recording
-from striate.recordings.sheets import Sheet, read_sheet
+from striate.recordings.sheets import read_lines
 
-_TELLING_CELLS = 200
 _MAX_RESETS_PER_ROW = 0.01
 _MIN_COUNTED_ROWS = 8  # fewer may rise evenly by chance
 
@@ -22,54 +21,41 @@ def read_table(path: Path, rate: float | None, decimal: str | None) -> Recording
     """Read a whole table. A `rate` that is given overrules its times."""
     require_extra("recordings", "pandas", f"Reading {path.name}")
     try:
-        return _as_recording(read_sheet(path, decimal), str(path), rate, decimal)
+        return _as_recording(parse_table(read_lines(path), decimal), str(path), rate)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _as_recording(sheet: Sheet, name: str, rate: float | None, decimal: str | None) -> Recording:
-    if len(sheet.lines) < 2:
+def _as_recording(table: Table, name: str, rate: float | None) -> Recording:
+    if len(table.lines) < 2:
         raise InputError("it has only one row of numbers; give each channel a column")
-    kinds = [_kind(column) for column in sheet.columns]
-    numeric = [cells for cells, kind in zip(sheet.columns, kinds, strict=True) if kind == "number"]
-    decimal = decimal or decimal_mark(numeric, sheet.delimiter)
+    has_several = sum(column.kind == "number" for column in table.columns) > 1
 
     headings, left_out, channels = [], [], list[np.ndarray]()
     times: list[tuple[np.ndarray, float | None]] = []  # with the seconds that each counts in
-    for heading, cells, kind in zip(sheet.headings, sheet.columns, kinds, strict=True):
+    for heading, kind, values in table.columns:
         if kind == "clock":
-            times.append((clocks.clock_seconds(cells), 1.0))
+            times.append((values, 1.0))
         elif kind == "number":
-            numbers = as_numbers(cells, sheet.lines, decimal)
-            is_leading = not channels and len(numeric) > 1
-            is_time = clocks.names_time(heading) and _seldom_falls(numbers)
-            if is_time or (is_leading and _counts_up(numbers)):
-                times.append((numbers, _unit_of_time(heading, numbers)))
+            is_named_time = clocks.names_time(heading) and _seldom_falls(values)
+            if is_named_time or (has_several and not channels and _counts_up(values)):
+                times.append((values, _unit_of_time(heading, values)))
             else:
                 headings.append(heading)
-                channels.append(numbers)
+                channels.append(values)
         elif heading:
             left_out.append(heading)
 
     if not channels:
         raise InputError("it holds no column of samples")
-    if sheet.empty_lines and not any(clocks.first_uneven_step(t) is None for t, _ in times):
+    if table.empty_lines and not any(clocks.first_uneven_step(t) is None for t, _ in times):
         raise InputError(
-            f"line {sheet.empty_lines[0]} is empty, and no times show whether a sample is "
+            f"line {table.empty_lines[0]} is empty, and no times show whether a sample is "
             "missing there; delete it, or write NaN in it"
         )
     names, units = zip(*map(_name_and_unit, headings, range(len(headings))), strict=True)
-    recording = from_array(np.array(channels), _rate(times, rate, sheet), name, names, units)
+    recording = from_array(np.array(channels), _rate(times, rate, table), name, names, units)
     return replace(recording, left_out=tuple(left_out))
-
-
-def _kind(column: tuple[str, ...]) -> str:
-    """What most of a column's cells are: "number", "clock" or "text"."""
-    filled = [cell for cell in column if cell]
-    cells = [cell for cell in filled[:: len(filled) // _TELLING_CELLS + 1] if not is_missing(cell)]
-    if 2 * sum(map(clocks.is_clock_time, cells)) > len(cells):
-        return "clock"
-    return "number" if 2 * sum(map(is_number, cells)) > len(cells) else "text"
 
 
 def _seldom_falls(numbers: np.ndarray) -> bool:
@@ -88,13 +74,13 @@ def _unit_of_time(heading: str, times: np.ndarray) -> float | None:
     return clocks.seconds_per_unit(heading) or (1.0 if is_fine else None)
 
 
-def _rate(times: list[tuple[np.ndarray, float | None]], given: float | None, sheet: Sheet) -> float:
+def _rate(times: list[tuple[np.ndarray, float | None]], given: float | None, table: Table) -> float:
     if given:
         return given
     in_seconds = [values * unit for values, unit in times if unit]
     even = [seconds for seconds in in_seconds if clocks.first_uneven_step(seconds) is None]
     if in_seconds:
-        return clocks.rate_of((even or in_seconds)[0], sheet.lines)
+        return clocks.rate_of((even or in_seconds)[0], table.lines)
     lack = "its times have no unit" if times else "it has no column of times"
     raise InputError(f"{lack}; give the rate, or head such a column `time (s)` or `time (ms)`")
 
