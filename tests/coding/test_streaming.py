@@ -14,6 +14,7 @@ from striate import (
     encode,
     encode_files,
     encode_many,
+    max_penalty,
     read_recording,
 )
 from striate.coding.streaming import windows
@@ -115,6 +116,13 @@ def test_collections_and_files_take_recordings_of_any_length(limit, tmp_path, mo
     sources = [read_recording(signal, rate=1), tmp_path / "x.npy"]
     objectives = [code.objective for code in encode_many(sources, bank, scale=0.5, workers=1)]
     assert objectives == pytest.approx([expected] * 2, rel=0.002)
+
+
+def test_a_recording_with_gaps_has_a_largest_penalty():
+    signal, bank = problem(samples=2000)
+    signal[0, 500:600] = np.nan
+    expected = max_penalty(signal, bank, mask=~np.isnan(signal))
+    assert max_penalty(read_recording(signal, rate=1), bank) == pytest.approx(expected)
 
 
 def test_length_is_no_limit_and_costs_no_memory(stream, tmp_path, monkeypatch):

@@ -149,6 +149,15 @@ def test_spots_on_a_background_are_found_through_a_mask():
     assert belief.sample_codes(3).min() == 0
 
 
+def test_a_recording_brings_its_gaps_as_a_mask():
+    *_, clean, _ = planted(0, 1500)
+    signal = clean + np.random.default_rng(0).normal(0, 0.1, clean.shape)
+    signal[700:720] = np.nan
+    masked = striate.posterior(signal, BANK, mask=~np.isnan(signal))
+    belief = striate.posterior(striate.read_recording(signal, rate=1), BANK)
+    np.testing.assert_array_equal(belief.mean, masked.mean)
+
+
 def test_noise_that_channels_share_is_cancelled():
     rng = np.random.default_rng(0)
     *_, clean, _ = planted(0, 5000)

@@ -30,11 +30,8 @@ def assemble(
 
     The parts of a signal are independent, so their bounds add up.
     """
-    geometry, problem, pairs = (
-        prepared.geometry,
-        parts[0].problem,
-        list(zip(parts, solutions, strict=True)),
-    )
+    geometry, problem = prepared.geometry, parts[0].problem
+    pairs = list(zip(parts, solutions, strict=True))
     index, values, weights = _nonzeros(pairs, geometry)
     values = values.astype(prepared.detail.dtype)
     background, roughness = None, 0.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 
 from numpy.typing import ArrayLike
 
@@ -29,21 +29,28 @@ def encode_prepared(
 ) -> list[Code]:
     """A code for each signal, as `encode` gives it but without any warning."""
     if settings.has_target:
-        solve_some = partial(solve_all, threads=threads, callback=callback)
-        guessed = (pose_parts(signal, settings, penalty_guess(signal)) for signal in signals)
-        found = [solve_to_target(parts, settings, solve_some, threads) for parts in guessed]
-        posed, solved = [parts for parts, _ in found], [solutions for _, solutions in found]
-    else:
-        posed = [pose_parts(signal, settings) for signal in signals]
-        geometries = [signal.geometry for signal in signals]
-        starts = chain.from_iterable(map(partial(as_starts, start), posed, geometries))
-        problems = [part.problem for parts in posed for part in parts]
-        remaining = iter(solve_all(problems, list(starts), settings, threads, callback))
-        solved = [list(islice(remaining, len(parts))) for parts in posed]
+        return [_encode_to_target(signal, settings, threads, callback) for signal in signals]
+
+    # The parts of all signals go to the solver together, since a device solves many at once.
+    posed = [pose_parts(signal, settings) for signal in signals]
+    problems, starts = [], []
+    for signal, parts in zip(signals, posed, strict=True):
+        problems += [part.problem for part in parts]
+        starts += as_starts(start, parts, signal.geometry)
+    solutions = iter(solve_all(problems, starts, settings, threads, callback))
     return [
-        assemble(signal, parts, solutions, settings, threads)
-        for signal, parts, solutions in zip(signals, posed, solved, strict=True)
+        assemble(signal, parts, list(islice(solutions, len(parts))), settings, threads)
+        for signal, parts in zip(signals, posed, strict=True)
     ]
+
+
+def _encode_to_target(
+    signal: Prepared, settings: Settings, threads: int, callback: Callback | None
+) -> Code:
+    guessed = pose_parts(signal, settings, penalty_guess(signal))
+    solve_some = partial(solve_all, threads=threads, callback=callback)
+    parts, solutions = solve_to_target(guessed, settings, solve_some, threads)
+    return assemble(signal, parts, solutions, settings, threads)
 
 
 def pose_parts(signal: Prepared, settings: Settings, penalty: float | None = None) -> list[Posed]:

@@ -5,7 +5,7 @@ import warnings
 from numpy.typing import ArrayLike
 
 from striate.coding.driver import encode_prepared, pose_parts
-from striate.coding.prepare import prepare
+from striate.coding.prepare import Prepared, prepare
 from striate.coding.settings import Settings
 from striate.coding.streaming.encode import can_stream, encode_streamed
 from striate.coding.streaming.stretches import read_whole
@@ -15,7 +15,6 @@ from striate.model.code import Code
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.operators.blur import Blur
 from striate.recordings.read import is_recording, read_recording
-from striate.recordings.recording import Recording
 from striate.runtime.defaults import MAX_ITER, TOL
 from striate.runtime.threads import count_cores
 from striate.solvers.background_fit import with_exact_background
@@ -132,9 +131,7 @@ def encode(
     if start is None and sample_weights is None and can_stream(signal, dictionary, settings):
         code = encode_streamed(signal, dictionary, settings, mask, scale, threads, callback)
         return warn_if_doubtful(code)
-    if isinstance(signal, Recording):
-        signal, mask, settings = read_whole(signal, dictionary, mask, settings)
-    prepared = prepare(signal, dictionary, mask, scale, settings, sample_weights)
+    prepared = prepare_whole(signal, dictionary, mask, scale, settings, sample_weights)
     (code,) = encode_prepared([prepared], settings, threads, start, callback)
     return warn_if_doubtful(code)
 
@@ -181,10 +178,26 @@ def max_penalty(
         operator=operator,
         background=background,
     )
-    prepared = prepare(signal, as_dictionary(dictionary), mask, None, settings, sample_weights)
+    prepared = prepare_whole(
+        signal, as_dictionary(dictionary), mask, None, settings, sample_weights
+    )
     parts = pose_parts(prepared, settings, penalty_guess(prepared))
     exact = [part._replace(problem=with_exact_background(part.problem)) for part in parts]
     return largest_penalty(exact, count_cores(threads))
+
+
+def prepare_whole(
+    signal: ArrayLike,
+    dictionary: Dictionary,
+    mask: ArrayLike | None,
+    scale: float | None,
+    settings: Settings,
+    sample_weights: ArrayLike | None,
+) -> Prepared:
+    """`prepare`, for an array or for a recording, whose gaps join the mask."""
+    if is_recording(signal):
+        signal, mask, settings = read_whole(read_recording(signal), dictionary, mask, settings)
+    return prepare(signal, dictionary, mask, scale, settings, sample_weights)
 
 
 def warn_if_doubtful(code: Code) -> Code:

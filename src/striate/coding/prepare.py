@@ -184,9 +184,8 @@ def check_geometry(shape: tuple[int, ...], dictionary: Dictionary, settings: Set
         if not -len(shape) <= axis < len(shape):
             raise InputError(f"channel_axis={axis} names no axis of a signal of shape {shape}")
         axis = axis % len(shape) - len(shape)
-    if dictionary.channel_axis and (
-        settings.joins_channels or axis not in (None, dictionary.channel_axis)
-    ):
+    asks_for_grey_atoms = settings.joins_channels or axis not in (None, dictionary.channel_axis)
+    if dictionary.channel_axis and asks_for_grey_atoms:
         raise InputError(
             f"these atoms have channels of their own, on axis {dictionary.channel_axis}, which one "
             "coefficient serves together; channel_axis and groups='channels' are for grey atoms"

@@ -1,5 +1,6 @@
 """The options of `encode` as one checked value, which can be sent to workers."""
 
+import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -175,14 +176,16 @@ def _as_background(weight: Any) -> float | None:
     return _optional_number(weight, "background")
 
 
+def _is_label(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, Real) and not math.isnan(value))
+
+
 def _as_groups(groups: Any) -> np.ndarray | str | None:
     """Labels of any type become numbers from 0."""
     if groups is None or isinstance(groups, str):
         return groups if groups is None else one_of(groups, "groups", ("channels", "pairs"))
     labels = np.asarray(groups, object)
-    if labels.ndim != 1 or not all(
-        isinstance(each, Real | str) and each == each for each in labels
-    ):
+    if labels.ndim != 1 or not all(map(_is_label, labels)):
         raise InputError(
             "groups must be 'channels', 'pairs', or one label for each atom, "
             "as a flat sequence of names or numbers without NaN"

@@ -70,19 +70,17 @@ def solve_to_target(
         if spent >= settings.max_iter:
             break
         is_final = tol <= settings.tol
-        may_trim = settings.target_nonzeros and 1 < last.figure / target.most <= _MOST_TRIMMED
-        if (
-            is_final
-            and may_trim
-            and (trimmed := _trim(last, int(target.most), settings.tol, threads))
-        ):
+        is_just_above = 1 < last.figure / target.most <= _MOST_TRIMMED
+        may_trim = is_final and settings.target_nonzeros and is_just_above
+        if may_trim and (trimmed := _trim(last, int(target.most), settings.tol, threads)):
             search.answer = trimmed
             break
         penalty = search.next_penalty(last, is_final)
         if search.answer:
             break
         wanted = _TOL_PER_MISS * abs(math.log(penalty / last.penalty))
-        tol = max(min(max(wanted, tol / _MAX_TOL_FALL), tol / _MIN_TOL_FALL), settings.tol)
+        wanted = min(max(wanted, tol / _MAX_TOL_FALL), tol / _MIN_TOL_FALL)
+        tol = max(wanted, settings.tol)
 
     found = search.answer or last
     assert found, "there was a solve"
@@ -104,7 +102,8 @@ def _go_on(
     solutions = []
     for number, part in enumerate(parts):
         start, headway = Coefficients.empty(part.problem.dtype), None
-        if last and len((earlier := last.solutions[number]).code.indices):
+        if last and len(last.solutions[number].code.indices):
+            earlier = last.solutions[number]
             start = earlier.code
             if earlier.headway and earlier.dual.dtype == part.problem.dtype:
                 headway = earlier.headway.scaled(part.penalty / last.penalty)

@@ -101,9 +101,8 @@ def fit_whitening(
     if not positions.size:
         return Whitening.white(np.ones(channels))
     if positions.size > _MAX_SAMPLES:  # at random, since a stride could lock on to a rhythm
-        positions = positions[
-            np.random.default_rng(0).random(len(positions)) < _MAX_SAMPLES / len(positions)
-        ]
+        draws = np.random.default_rng(0).random(len(positions))
+        positions = positions[draws < _MAX_SAMPLES / len(positions)]
 
     covariance = _lagged_covariance(noise, positions, np.roll(lags, -1, axis=0))
     covariance += np.diag(_RIDGE * covariance.diagonal() + floor + np.finfo(float).tiny ** 0.5)
@@ -131,9 +130,8 @@ def _affordable_lags(known: np.ndarray, channels: int) -> tuple[np.ndarray, np.n
     for count, lag in enumerate(lags[1:], 1):
         narrower = usable & _delayed(known, lag)
         needed = max(_MIN_SHARE_KEPT * total, _SAMPLES_PER_REGRESSOR * channels * (count + 1))
-        if np.count_nonzero(narrower) < needed or (
-            count > 2 and count * channels > _MAX_REGRESSORS
-        ):
+        is_too_large = count > 2 and count * channels > _MAX_REGRESSORS
+        if is_too_large or np.count_nonzero(narrower) < needed:
             return lags[:count], usable
         usable = narrower
     return lags, usable

@@ -95,10 +95,8 @@ def set_aside(crop: Crop, artefacts: list[Artefact]) -> Crop:
     if known.all():
         return crop
     if crop.background:  # zeros would be a step away from it
-        mask = np.broadcast_to(known, crop.detail.shape) & (
-            True if crop.mask is None else crop.mask
-        )
-        return crop._replace(detail=crop.detail * known, mask=mask)
+        mask = np.ones(crop.detail.shape, bool) if crop.mask is None else crop.mask
+        return crop._replace(detail=crop.detail * known, mask=mask & known)
     # Zeros cost a solver less than a mask, and draw no atom either.
     return crop._replace(detail=crop.detail * known)
 

@@ -69,10 +69,8 @@ class Crop(NamedTuple):
         """Roughly what is left for the atoms, if it is to be coded with a background."""
         if not self.background:
             return self
-        weight = self.background / (
-            1 if self.sample_weights is None else self.sample_weights.mean()
-        )
-        detail = HighPass(weight).split(self.detail, self.mask).detail
+        mean_weight = 1 if self.sample_weights is None else self.sample_weights.mean()
+        detail = HighPass(self.background / mean_weight).split(self.detail, self.mask).detail
         return self._replace(detail=detail if self.mask is None else detail * self.mask)
 
     def copy(self) -> "Crop":

@@ -132,9 +132,8 @@ class Pieces:
         wanted = max(_CANDIDATES, _CANDIDATES_PER_ATOM * self._count)
         drawn = self._rng.choice(len(self._pieces), wanted, replace=False)
         # Supports differ from atom to atom, so they are applied only to those that are chosen.
-        candidates = Constraints(None, constraints.zero_mean, constraints.rank1).project(
-            self._pieces[drawn].astype(np.float64)
-        )
+        shared = Constraints(None, constraints.zero_mean, constraints.rank1)
+        candidates = shared.project(self._pieces[drawn].astype(np.float64))
         gains = np.zeros((wanted, len(self._pieces)))
         for gain, candidate, norm in zip(gains, candidates, _norms(candidates), strict=True):
             correlations = self._matcher.correlations(candidate / (norm or 1))

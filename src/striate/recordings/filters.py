@@ -1,6 +1,7 @@
 """Zero-phase filters, given in hertz."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +39,12 @@ class Filter(NamedTuple):
                 f"highpass ({highpass:g} Hz) must lie below lowpass ({lowpass:g} Hz), "
                 "or nothing is left"
             )
+        butter = partial(scipy.signal.butter, output="sos", fs=rate)
         parts = []
         if highpass:
-            parts.append(scipy.signal.butter(_HIGHPASS_ORDER, highpass, "high", False, "sos", rate))
+            parts.append(butter(_HIGHPASS_ORDER, highpass, "high"))
         if lowpass:
-            parts.append(scipy.signal.butter(_LOWPASS_ORDER, lowpass, "low", False, "sos", rate))
+            parts.append(butter(_LOWPASS_ORDER, lowpass, "low"))
         if notch:
             for harmonic in np.arange(notch, rate / 2, notch)[:_MAX_HARMONICS]:
                 quality = harmonic / _NOTCH_WIDTH_HZ
@@ -68,7 +70,9 @@ class Filter(NamedTuple):
             nearest = np.searchsorted((known[:-1] + known[1:]) / 2, np.flatnonzero(missing))
             samples[missing] = samples[known[nearest]]
         padding = min(self.memory, len(samples) - 1)
-        samples[:] = scipy.signal.sosfiltfilt(self.sections, samples, 0, "even", padding)
+        samples[:] = scipy.signal.sosfiltfilt(
+            self.sections, samples, padtype="even", padlen=padding
+        )
         samples[missing] = np.nan
 
 

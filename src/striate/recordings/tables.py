@@ -60,7 +60,8 @@ def _as_recording(table: Table, name: str, rate: float | None) -> Recording:
 
 def _seldom_falls(numbers: np.ndarray) -> bool:
     """Times fall only where a clock is reset; a channel such as `T` or `dwell time` often does."""
-    return np.count_nonzero(np.diff(numbers) < 0) <= max(1, _MAX_RESETS_PER_ROW * len(numbers))
+    falls = int(np.count_nonzero(np.diff(numbers) < 0))
+    return falls <= max(1, _MAX_RESETS_PER_ROW * len(numbers))
 
 
 def _counts_up(numbers: np.ndarray) -> bool:

@@ -45,9 +45,8 @@ def with_empty_background(problem: Problem, tol: float = 1e-4, max_steps: int = 
         stiffness = max(dot(curvatures(residual) * flat, flat) / background.size, 1e-9)
         scaled = roughness.filter(1 / (stiffness + eigenvalues))(gradient)
         descent = dot(scaled, gradient)
-        if not descent > tol * max(
-            0, data.value(residual) + 0.5 * dot(background, background_laplacian)
-        ):
+        objective = data.value(residual) + 0.5 * dot(background, background_laplacian)
+        if not descent > tol * max(0, objective):
             break
         memory = max(0.0, (descent - dot(scaled, last_gradient)) / last_descent)
         direction, last_gradient, last_descent = scaled + memory * direction, gradient, descent

@@ -84,9 +84,8 @@ def solve(
                 best.raise_lower_bound(status.bounds.dual)
                 finished = out_of_budget or best.rule.is_met(status.bounds)
                 # Fetching a code from a device costs more than a round, so only the ends count.
-                if best.is_beaten_by(status.bounds) and (
-                    backend is NUMPY or finished or not iterations
-                ):
+                may_fetch = backend is NUMPY or finished or not iterations
+                if may_fetch and best.is_beaten_by(status.bounds):
                     best.replace(status.bounds, solver.snapshot(which))
                 converged = best.rule.is_met(best.bounds)
                 is_unmoved = headway is not None and not iterations  # so not yet this penalty's

@@ -40,14 +40,13 @@ class Filters:
     def _share_without_noise(self, events: Occurrences) -> np.ndarray:
         """Of each waveform's energy. The rest is its events' noise, which matches them again."""
         atoms, channels, _ = self.waveforms.shape
-        pull = events.weight * events.amplitude
-        spread = np.bincount(events.atom, pull**2, atoms)
-        total = np.bincount(events.atom, pull * events.amplitude, atoms)
+        influence = events.weight * events.amplitude
+        spread = np.bincount(events.atom, influence**2, atoms)
+        total = np.bincount(events.atom, influence * events.amplitude, atoms)
         noise = channels * self.length * spread / np.maximum(total * self.norms, 1e-100) ** 2
         trust = np.maximum(1 - noise, _MIN_TRUST)
-        return np.where(
-            np.bincount(events.atom, minlength=atoms) >= FEWEST_EVENTS, trust, _MIN_TRUST
-        )
+        recurs = np.bincount(events.atom, minlength=atoms) >= FEWEST_EVENTS
+        return np.where(recurs, trust, _MIN_TRUST)
 
 
 class Match:

@@ -42,14 +42,14 @@ def scan(
         tasks = []
         for start in starts[batch : batch + team.size]:  # a file's reader may not suit threads
             samples = recording.read(max(start - margin, 0), start + step + margin)
-            tasks.append(
-                partial(match_chunk, start, Stretch.of(samples, units, model.filters.length))
-            )
+            stretch = Stretch.of(samples, units, model.filters.length)
+            tasks.append(partial(match_chunk, start, stretch))
         team.run(tasks)
         if progress:
             progress(len(found), len(starts))
 
-    candidates, decoys = (Candidates.join([found[s][kind] for s in starts]) for kind in range(2))
+    candidates = Candidates.join([found[start][0] for start in starts])
+    decoys = Candidates.join([found[start][1] for start in starts])
     verdict = model.judge.weigh(candidates, recording.samples)
     atoms = len(model.filters.waveforms)
     judge, verdict = settle(candidates, decoys, verdict, atoms, recording.samples)
@@ -68,8 +68,10 @@ def _merge_rivals(
     for index in np.flatnonzero(np.diff(candidates.time[rows]) < _RIVALS * length):
         pair = rows[index : index + 2].copy()
         if rhythm.log_density[np.ptp(candidates.time[pair])] < np.log(_EXCLUDED * rate):
-            rows[index + 1], total = pair[merit[pair].argmax()], chances[pair].sum()
+            winner = pair[merit[pair].argmax()]
             # Rivals' probabilities add up. Two that are both likely are no surer than the better.
-            best = chances[pair].max()
-            chances[pair], chances[rows[index + 1]] = 0, total if total <= 1 else best
+            total, best = chances[pair].sum(), chances[pair].max()
+            chances[pair] = 0
+            chances[winner] = total if total <= 1 else best
+            rows[index + 1] = winner  # which the next candidate must contend with
     return chances

@@ -169,8 +169,7 @@ class Posterior:
         axis = int(np.argmax(shape))
         length, margin = shape[axis], self._atoms.shape[2 + axis]
         step = max(_BLOCK_VALUES * length // (self.draws * self._offset.size), 2 * margin)
-        orders = [np.argsort(draw.events[:, axis], kind="stable") for draw in self._draws]
-        draws = [Draw(*(part[o] for part in d)) for d, o in zip(self._draws, orders, strict=True)]
+        draws = [draw.sorted_along(axis) for draw in self._draws]
         before = (slice(None),) * (axis + 1)
         for start in range(0, length, step):
             stop = min(start + step, length)

@@ -44,9 +44,8 @@ class Chains:
     ) -> None:
         self._shape, self._rng, self._team = shape, rng, team
         least, most = _WINDOW_BOUNDS[sum(size > 1 for size in shape) or 1]
-        depth, height, width = np.minimum(
-            np.clip(np.array(atom_shape) // 2, least, most), shape
-        ).tolist()
+        window = np.clip(np.array(atom_shape) // 2, least, most)
+        depth, height, width = np.minimum(window, shape).tolist()
         grid = tuple(-(-np.array(shape) // (depth, height, width)))
         self._cells = Cells(
             counts=np.zeros((CHAINS, *grid), np.int32),

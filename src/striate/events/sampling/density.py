@@ -40,9 +40,8 @@ def require_few_events(observation: Observation, draw: Draw) -> None:
     count, positions = len(draw.events), observation.signal[0].size
     layers = count * min(observation.atoms[0, 0].size, positions) / positions
     is_thick = layers > np.clip(_MAX_LAYERS_TIMES_ATOMS / len(observation.atoms), 1, _MAX_LAYERS)
-    if count > _ALWAYS_FEW and (
-        is_thick or count > _MAX_EVENTS_PER_SAMPLE * observation.known.sum()
-    ):
+    is_crowded = count > _MAX_EVENTS_PER_SAMPLE * observation.known.sum()
+    if count > _ALWAYS_FEW and (is_thick or is_crowded):
         raise DenseCodeError(
             f"the code is too dense to sample: it needs over {count:,} events in {positions:,} "
             f"positions, {layers:.2g} deep on average. {_ADVICE}"

@@ -18,6 +18,11 @@ class Draw(NamedTuple):
     events: np.ndarray  # (n, 4): z, y, x and the atom
     amplitudes: np.ndarray  # (n,)
 
+    def sorted_along(self, axis: int) -> "Draw":
+        """The same code, with its events in order along one of the three axes."""
+        order = np.argsort(self.events[:, axis], kind="stable")
+        return Draw(self.events[order], self.amplitudes[order])
+
 
 @dataclass(frozen=True)
 class Observation:

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from striate.coding.prepare import Prepared, known_samples, prepare
+from striate.coding.settings import Settings
+from striate.coding.streaming.stretches import read_whole
 from striate.errors import ConvergenceWarning, InputError
 from striate.events.sampling.belief import Posterior
 from striate.events.sampling.chains import CHAINS, Chains
@@ -13,6 +15,7 @@ from striate.events.sampling.density import require_room
 from striate.events.sampling.likelihood import Draw, Observation
 from striate.events.sampling.run import MAX_DISAGREEMENT, Given, Run
 from striate.model.dictionary import DictionaryLike, as_dictionary
+from striate.recordings.read import is_recording, read_recording
 from striate.runtime.threads import Team, count_cores
 from striate.validation import positive_number, real_array, whole_number
 
@@ -39,7 +42,7 @@ def posterior(
     atom's rate and slab.
 
     Args:
-        signal: Has exactly the axes of one atom, as in `encode`.
+        signal: Has exactly the axes of one atom, or is a recording, as in `encode`.
         dictionary: A `Dictionary`, a preset's name or a file. Its penalty is not used.
         mask: True where the signal is known; of its shape, with or without the channels.
         nonnegative: Forbid negative coefficients.
@@ -60,6 +63,8 @@ def posterior(
         ConvergenceWarning: If the chains still disagree when the budget runs out.
     """
     dictionary = as_dictionary(dictionary)
+    if is_recording(signal):
+        signal, mask, _ = read_whole(read_recording(signal), dictionary, mask, Settings())
     source = real_array(signal, "the signal")
     require_room(len(dictionary), dictionary.without_channels(source.shape))
     prepared = prepare(source, dictionary, mask)

@@ -239,11 +239,9 @@ class GeneralWorkingSet:
             outliers=point.unknowns.outliers,
             background=point.unknowns.background,
         )
-        if (
-            refitted
-            and refitted.objective < point.objective
-            and self._would_stop(refitted.objective)
-        ):
+        if refitted is None or not refitted.objective < point.objective:
+            return
+        if self._would_stop(refitted.objective):
             unknowns = point.unknowns._replace(code=refitted.code)
             state.point = Point(point.entries, unknowns, refitted.residual, refitted.objective)
             state.dual_error = refitted.dual_error
@@ -251,9 +249,8 @@ class GeneralWorkingSet:
     def _consider_polishing(self, sigma: float) -> None:
         """Ask for a round at a smaller sigma if the gap is closed but the PSNR is unsettled."""
         state, tuning, tol = self.state, self._tuning, self._rule.tol
-        if not (
-            pacing.may_polish(state.pace, tol, tuning) and self._would_stop(state.point.objective)
-        ):
+        may_polish = pacing.may_polish(state.pace, tol, tuning)
+        if not (may_polish and self._would_stop(state.point.objective)):
             return
         dual_energy = self._problem.data.dual_energy(state.dual)
         if pacing.is_unsettled(state.dual_error, dual_energy, tol, tuning):
