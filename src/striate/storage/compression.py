@@ -28,7 +28,8 @@ def compress(arrays: Mapping[str, np.ndarray]) -> tuple[dict[str, Any], dict[str
         stored = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
         numbers = _fold(stored) if stored.dtype.kind == "i" else stored
         planes = numbers.reshape(-1).view(np.uint8).reshape(-1, stored.itemsize).T
-        frames = [imagecodecs.zstd_encode(plane.copy(), _LEVEL) for plane in planes if plane.size]
+        rows = np.ascontiguousarray(planes)
+        frames = [imagecodecs.zstd_encode(row.tobytes(), _LEVEL) for row in rows if row.size]
         layouts[name] = {"dtype": stored.dtype.str, "shape": array.shape}
         entries[name + COMPRESSED_SUFFIX] = np.frombuffer(b"".join(frames), np.uint8)
     return layouts, entries
@@ -52,7 +53,7 @@ def decompress(
 
 def _expand(frames: np.ndarray, size: int) -> np.ndarray:
     try:
-        data = imagecodecs.zstd_decode(frames, out=size) if size else b""
+        data = imagecodecs.zstd_decode(frames.tobytes(), out=size) if size else b""
     except imagecodecs.ZstdError as error:
         raise ValueError(str(error)) from None
     return np.frombuffer(data, np.uint8).reshape(size)
