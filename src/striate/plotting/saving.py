@@ -19,12 +19,16 @@ _SETTINGS_LOCK = threading.Lock()
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
-    """Write atomically, in the format that the suffix names. A PDF embeds TrueType fonts."""
+    """Write atomically, in the format that the suffix names. A PDF embeds TrueType fonts.
+
+    The figure's layout is then final.
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in _DOTS_PER_INCH:
         raise InputError(
             f"cannot draw to {path}: end its name in one of {', '.join(_DOTS_PER_INCH)}"
         )
+    _fix_layout(figure)
     with (
         atomic_path(path) as partial,
         _SETTINGS_LOCK,
@@ -33,3 +37,11 @@ def save_figure(figure: Figure, path: PathLike) -> None:
         figure.savefig(
             partial, format=suffix[1:], dpi=_DOTS_PER_INCH[suffix], metadata=_METADATA.get(suffix)
         )
+
+
+def _fix_layout(figure: Figure) -> None:
+    """Place the panels once. Otherwise each save places them again, and draws them twice."""
+    if engine := figure.get_layout_engine():
+        figure.set_dpi(_DOTS_PER_INCH[".png"])  # text's size in pixels is rounded
+        engine.execute(figure)
+        figure.set_layout_engine(None)
