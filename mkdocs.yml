@@ -58,6 +58,7 @@ nav:
   - Coding:
       - guide.md
       - dictionaries.md
+      - orientation.md
       - comparison.md
       - problems.md
       - examples.md
@@ -69,6 +70,7 @@ nav:
   - Machine learning:
       - lista.md
   - In practice:
+      - plotting.md
       - cli.md
       - files.md
       - scaling.md

@@ -13,7 +13,7 @@ import striate
 from striate import analysis, lista, restoration
 from striate.classification import CodeDataset
 from striate.images.colour import to_grey
-from striate.plotting.pictures import draw_code, draw_dictionary, save_figure
+from striate.plotting.saving import save_figure
 
 TIMES = (1, 10)
 
@@ -62,8 +62,10 @@ def calls(data, times, folder):
         "Code.save": lambda: code.save(folder / "code.npz"),
         "Code.load": lambda: striate.Code.load(folder / "code.npz"),
         "CodeDataset": lambda: CodeDataset([folder / "code.npz"])[0],
-        "draw_code": lambda: save_figure(draw_code(code, grey), folder / "code.png"),
-        "draw_dictionary": lambda: save_figure(draw_dictionary(atoms), folder / "bank.png"),
+        "draw_code": lambda: save_figure(striate.draw_code(code, grey), folder / "code.png"),
+        "plot_dictionary": lambda: save_figure(
+            striate.plot_dictionary(atoms).figure, folder / "bank.png"
+        ),
         "orientation_histograms": lambda: analysis.orientation_spread(
             analysis.orientation_histograms(grey)
         ),

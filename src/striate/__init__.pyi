@@ -1,3 +1,5 @@
+from .analysis.orientation_maps import OrientationMap as OrientationMap
+from .analysis.orientation_maps import orientation_map as orientation_map
 from .coding.encode import encode as encode
 from .coding.encode import max_penalty as max_penalty
 from .coding.files import Outcome as Outcome
@@ -33,7 +35,17 @@ from .model.preprocessing import Decomposition as Decomposition
 from .model.preprocessing import HighPass as HighPass
 from .objective.stopping import Certificate as Certificate
 from .operators.blur import Blur as Blur
+from .plotting.codes import draw_code as draw_code
+from .plotting.codes import plot_code as plot_code
+from .plotting.codes import plot_edges as plot_edges
+from .plotting.dictionaries import plot_dictionary as plot_dictionary
 from .plotting.events import draw_events as draw_events
+from .plotting.events import plot_events as plot_events
+from .plotting.events import plot_waveforms as plot_waveforms
+from .plotting.orientation import draw_orientation as draw_orientation
+from .plotting.orientation import plot_orientation as plot_orientation
+from .plotting.restorations import draw_restored as draw_restored
+from .plotting.restorations import plot_restored as plot_restored
 from .recordings.read import read_recording as read_recording
 from .recordings.recording import Recording as Recording
 from .restoration import calibrate as calibrate

@@ -6,13 +6,11 @@ from numpy.typing import ArrayLike
 
 from striate.errors import InputError
 from striate.model.code import Code, pooled_over_channels
-from striate.model.gabor import HALF_WIDTH_PER_SIGMA
-from striate.model.orientation import doubled_mean, stripe_angles
+from striate.model.orientation import doubled_mean, gradients, half_width, stripe_angles
 from striate.validation import as_float, real_array, require_finite, whole_number
 
 PATCH = 32
 _FEWEST_PATCHES = 8
-_LARGEST_SPREAD_DEG = 90.0
 
 
 def orientation_histograms(image: ArrayLike, patch: int = PATCH, bins: int = 36) -> np.ndarray:
@@ -32,9 +30,7 @@ def orientation_histograms(image: ArrayLike, patch: int = PATCH, bins: int = 36)
         raise InputError(f"orientation histograms need a grey image, got shape {grey.shape}")
     bins = whole_number(bins, "bins")
     grey = grey - grey.flat[0]  # so that a flat image has gradients of exactly zero
-    # Unlike a plain difference, a Gaussian's derivative favours no direction.
-    down = scipy.ndimage.gaussian_filter(grey, 1.0, order=(1, 0))
-    right = scipy.ndimage.gaussian_filter(grey, 1.0, order=(0, 1))
+    down, right = gradients(grey)
     bin_of_pixel = np.rint(stripe_angles(down, right) * bins / 180).astype(np.intp) % bins
     row, column = np.indices(grey.shape, sparse=True)
     grid = _PatchGrid(grey.shape, patch)
@@ -53,9 +49,7 @@ def orientation_spread(histograms: ArrayLike) -> np.ndarray:
     """
     counts = np.asarray(histograms, float)
     angles = np.linspace(0, 180, counts.shape[-1], endpoint=False)
-    resultant = np.abs(doubled_mean(angles, counts))
-    sigma = np.degrees(np.sqrt(-2 * np.log(resultant.clip(1e-12, 1)))) / 2
-    spread = np.minimum(HALF_WIDTH_PER_SIGMA * sigma, _LARGEST_SPREAD_DEG)
+    spread = half_width(np.abs(doubled_mean(angles, counts)))
     return np.where(counts.any(axis=-1), spread, np.nan)
 
 

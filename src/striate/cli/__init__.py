@@ -19,6 +19,7 @@ from striate.cli import (
     reproduce,
     restore,
     show,
+    table,
     train,
 )
 from striate.cli.console import say
@@ -32,7 +33,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_CODING = (encode.encode, decode.decode, show.show, learn.learn, events.events, compare.compare)
+_CODING = (
+    encode.encode,
+    decode.decode,
+    show.show,
+    table.table,
+    learn.learn,
+    events.events,
+    compare.compare,
+)
 for command in (*_CODING, restore.denoise, restore.inpaint, calibrate.calibrate, train.train):
     app.command()(command)
 app.add_typer(dictionary.app, name="dictionary")

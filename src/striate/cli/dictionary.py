@@ -102,12 +102,14 @@ def draw(
     as_json: options.Json = False,
 ) -> None:
     """Draw a dictionary's atoms."""
-    from striate.model.dictionary import Dictionary
-    from striate.plotting.pictures import draw_dictionary
+    from striate.plotting.canvas import new_figure
+    from striate.plotting.dictionaries import plot_dictionary
     from striate.plotting.saving import save_figure
 
     options.protect_inputs(output, dictionary)
-    save_figure(draw_dictionary(Dictionary.load(dictionary)), output)
+    figure = new_figure(7, 7)
+    plot_dictionary(dictionary, ax=figure.subplots())
+    save_figure(figure, output)
     report(str(output), {"output": str(output)}, as_json)
 
 

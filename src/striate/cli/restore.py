@@ -237,7 +237,7 @@ def _draw(
     mean: "np.ndarray",
     std: "np.ndarray",
 ) -> None:
-    from striate.plotting.pictures import draw_restoration
+    from striate.plotting.restorations import draw_restored_plane
     from striate.plotting.saving import save_figure
 
-    save_figure(draw_restoration(image, known, mean, std), path)
+    save_figure(draw_restored_plane(image, known, mean, std), path)

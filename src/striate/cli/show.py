@@ -35,27 +35,47 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Draw the input, the reconstruction, the residual and the coefficients by orientation."""
-    from striate.plotting.pictures import draw_code
+    from striate.plotting.codes import draw_code
     from striate.plotting.saving import save_figure
 
     options.protect_inputs(output, file, source)
     loaded: Loaded | None
     with announce_compiling():
         if file.suffix.lower() != ".npz":
-            atoms = options.load_dictionary(dictionary, None) if dictionary else None
-            loaded = _load(file, atoms, axes)
-            code = _encode(loaded, penalty, scale)
-        elif dictionary or penalty or scale:
-            raise InputError(
-                f"{file} is coded already; --dictionary, --penalty and --scale are for an image"
-            )
+            code, loaded = code_image(file, dictionary, penalty, scale, axes)
         else:
+            refuse_coding_options(file, dictionary, penalty, scale)
             code, loaded = _open_with_input(file, source, axes, output)
         if loaded is None:
             say("The input was not found unchanged, so it is left out; give it with --input.")
         figure = draw_code(code.prune(prune) if prune else code, loaded.whole if loaded else None)
         save_figure(figure, output)
     report(str(output), {"output": str(output)}, as_json)
+
+
+def code_image(
+    file: Path, dictionary: str | None, penalty: float | None, scale: float | None, axes: str | None
+) -> "tuple[Code, Loaded]":
+    """Read and code one image, stack or array, under the options of those names."""
+    from striate.coding.encode import describe_doubt
+    from striate.coding.settings import Settings
+    from striate.coding.stacks import encode_planes, join_planes
+    from striate.runtime.threads import count_cores
+
+    loaded = _load(file, options.load_dictionary(dictionary, None) if dictionary else None, axes)
+    (planes,) = encode_planes([loaded], [scale], Settings(penalty=penalty), count_cores(None))
+    code = join_planes(planes)
+    if doubt := describe_doubt(code):
+        say(f"warning: {doubt}")
+    return code, loaded
+
+
+def refuse_coding_options(code: Path, *values: object) -> None:
+    """Refuse the options of `code_image`, which would do nothing to a stored `code`."""
+    if any(values):
+        raise InputError(
+            f"{code} is coded already; --dictionary, --penalty and --scale are for an image"
+        )
 
 
 def _load(
@@ -70,19 +90,6 @@ def _load(
 
     settings = Settings(channel_axis=channel_axis)
     return load_source(Source(str(path), path, None), dictionary, axes, settings)
-
-
-def _encode(loaded: "Loaded", penalty: float | None, scale: float | None) -> "Code":
-    from striate.coding.encode import describe_doubt
-    from striate.coding.settings import Settings
-    from striate.coding.stacks import encode_planes, join_planes
-    from striate.runtime.threads import count_cores
-
-    (planes,) = encode_planes([loaded], [scale], Settings(penalty=penalty), count_cores(None))
-    code = join_planes(planes)
-    if doubt := describe_doubt(code):
-        say(f"warning: {doubt}")
-    return code
 
 
 def _open_with_input(

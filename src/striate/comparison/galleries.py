@@ -11,7 +11,7 @@ from PIL import Image
 
 from striate.comparison.tables import Tables
 from striate.plotting.charts import COLOURS, literal, panels, shared_legend
-from striate.plotting.pictures import orientation_legend
+from striate.plotting.hues import orientation_legend
 
 _TITLE_CHARACTERS = 26  # what fits over one picture
 
@@ -39,7 +39,7 @@ def dictionaries(tables: Tables) -> Figure:
         (example,) = tables.rows("examples", name)
         _show(atoms, example["mosaic"], literal(name, _TITLE_CHARACTERS))
         _show(coefficients, example["map"])
-    orientation_legend(figure, list(grid[1]))
+    orientation_legend(list(grid[1]))
     return figure
 
 
@@ -65,7 +65,7 @@ def extreme_bands(tables: Tables) -> Figure:
         for band in example["bands"]:
             titles = [f"{band['bandwidth']:.3g}°, cut-off {cutoff:g}" for cutoff in cutoffs]
             _show_column(next(columns), example["dictionary"], band["maps"], titles)
-    orientation_legend(figure, list(grid.flat))
+    orientation_legend(list(grid.flat))
     return figure
 
 
@@ -82,6 +82,8 @@ def _show_column(column: np.ndarray, name: str, pictures: list[str], titles: lis
 
 def _show(axes: Axes, png: str, title: str = "") -> None:
     pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(png))))
-    axes.imshow(pixels, cmap="gray", vmin=0, vmax=255)
+    axes.imshow(
+        pixels, cmap="gray", vmin=0, vmax=255, interpolation="none"
+    )  # a PDF then holds just these
     axes.set_title(title, fontsize=9)
     axes.set_axis_off()

@@ -20,7 +20,8 @@ from striate.comparison.photos import Photo
 from striate.model.code import Code
 from striate.model.dictionary import LABELS, Dictionary
 from striate.model.gabor_fit import GOOD_FIT, fit_atoms
-from striate.plotting.pictures import atom_mosaic, orientation_map
+from striate.plotting.codes import coefficient_picture
+from striate.plotting.dictionaries import atom_mosaic
 from striate.storage.records import Row
 from striate.validation import as_float
 
@@ -151,7 +152,7 @@ class Coder:
         extremes = [bands[0], bands[-1]] if len(bands) > 1 else []
         row = {
             "mosaic": _png(atom_mosaic(self.dictionary)),
-            "map": _png(orientation_map(code)),
+            "map": _png(coefficient_picture(code)),
             "stages": [
                 {"cutoff": cutoff, "psnr": each.psnr, "nnz": each.nnz}
                 for cutoff, each in zip(cutoffs, pruned, strict=True)
@@ -160,7 +161,7 @@ class Coder:
             "bands": [
                 {
                     "bandwidth": band.centre,
-                    "maps": [_png(orientation_map(each, band.atoms)) for each in pruned],
+                    "maps": [_png(coefficient_picture(each, band.atoms)) for each in pruned],
                 }
                 for band in extremes
             ],

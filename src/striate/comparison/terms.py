@@ -9,15 +9,12 @@ import numpy as np
 
 from striate.errors import InputError
 from striate.model.dictionary import LABELS, Dictionary, DictionaryLike, as_dictionary
-from striate.model.gabor_fit import refit_labels
-from striate.model.orientation import angle_between
+from striate.model.gabor_fit import has_stale_labels, refit_labels
 from striate.model.preprocessing import Preprocessing
 
 _DEAD_NORM = 1e-3  # relative to the largest atom's
 _NORM_TOLERANCE = 1e-4
 _COPY_CORRELATION = 1 - 1e-6
-_STALE_DEG = 10.0  # an orientation label this far from the atom's fit no longer describes it
-_MOST_STALE_SHARE = 0.1
 
 
 class Entrants(NamedTuple):
@@ -135,7 +132,6 @@ def _with_true_labels(dictionary: Dictionary) -> tuple[Dictionary, str]:
     fitted = refit_labels(dictionary)
     if dictionary.orientation_deg is None or dictionary.bandwidth_deg is None:
         return fitted, "it has no labels, so they come from a log-Gabor fit to each atom"
-    errors = angle_between(dictionary.orientation_deg, fitted.orientation_deg)  # type: ignore[arg-type]
-    if np.sum(errors > _STALE_DEG) > _MOST_STALE_SHARE * np.isfinite(errors).sum():
+    if has_stale_labels(dictionary, fitted):
         return fitted, "its labels do not describe its atoms, so a log-Gabor fit replaces them"
     return dictionary, ""

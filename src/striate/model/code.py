@@ -8,6 +8,7 @@ import numpy as np
 
 from striate.errors import InputError
 from striate.model import code_format
+from striate.model.atom_features import atom_features
 from striate.model.dictionary import Dictionary
 from striate.model.geometry import Forward, Geometry
 from striate.model.misfit import Misfit
@@ -15,13 +16,14 @@ from striate.objective.data_term import SquaredError
 from striate.objective.stopping import Bounds, Certificate
 from striate.objective.terms import NumberedGroups, Terms
 from striate.operators.blur import Blur
+from striate.runtime.notebook import ShownAsPicture
 from striate.storage.archive import open_archive, save_archive
 from striate.storage.atomic import PathLike
 from striate.storage.packing import Quantised
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Code:
+class Code(ShownAsPicture):
     """What `encode` returns: the non-zero coefficients, and the problem that they solve.
 
     Attributes:
@@ -80,6 +82,8 @@ class Code:
     # The background of the scene, with the mask's axes, and its part of the objective:
     background_map: np.ndarray | None = None
     roughness: float = 0.0
+
+    _drawn_by = "plot_code"
 
     def __repr__(self) -> str:
         return f"Code({self.dense_shape}, nnz={self.nnz}, psnr={self.psnr:.2f}, gap={self.gap:.2g})"
@@ -170,6 +174,48 @@ class Code:
         dense = np.zeros(self.dense_shape, self.values.dtype)
         dense.ravel()[self.index] = self.values
         return dense
+
+    def to_table(self) -> dict[str, np.ndarray]:
+        """Lay the non-zeros out as columns, which `pandas.DataFrame` takes.
+
+        Pixel centres are whole numbers, with `y` counting down and `x` to the right. Near its
+        centre, and at a distance `u` across its stripes, a row adds about
+        `amplitude * cos(2 pi u / scale - phase)` to the image, times the atom's peak. `u` grows
+        to the right of someone who faces along the orientation.
+
+        The angles and `frequency` are the dictionary's labels. 2-D atoms whose labels are missing
+        or wrong get those of a log-Gabor fit. They are NaN for an atom that has neither.
+
+        Returns:
+            Arrays of `(nnz,)`, in the order of `values`:
+
+            - `atom`, and `channel` if each channel has its own coefficients.
+            - `y` and `x`, after `z` for volumes, or else `position`: the coefficient's index in
+              its map, which is where the atom's element `size // 2` lies.
+            - `centre_y` and `centre_x`, after `centre_z`, or else `centre`: where the atom's
+              pattern is centred. That of a learned atom may lie pixels away.
+            - `amplitude`: the coefficient, with its sign.
+            - `orientation_deg`: of the edge itself, not of its wave vector, in [0, 180) and
+              anticlockwise from horizontal as displayed: 45 is `/`.
+            - `bandwidth_deg`: the half-width of the atom's orientations.
+            - `phase_deg`: in [0, 360). 0 is a bright line, and 90 an edge that is bright on the
+              right. A negative amplitude adds 180.
+            - `scale`: the wavelength, in samples, of the atom's mean frequency.
+            - `frequency`: the log-Gabor function's nominal one, in cycles per pixel.
+        """
+        atom, *places = self.coordinates
+        table = {"atom": atom}
+        if self.channel_axis:
+            table["channel"] = places.pop(self.channel_axis)
+        axes = "zyx"[-len(places) :]
+        names = ["position"] if len(axes) == 1 else list(axes)
+        centres = ["centre"] if len(axes) == 1 else [f"centre_{axis}" for axis in axes]
+        features = atom_features(self.dictionary)._asdict()
+        offsets = features.pop("offsets").T[-len(axes) :]
+        table |= zip(names, places, strict=True)
+        table |= zip(centres, places + offsets[:, atom], strict=True)
+        table["amplitude"] = self.values.copy()
+        return table | {name: feature[atom] for name, feature in features.items()}
 
     def reconstruct(self, *, preprocessed: bool = False) -> np.ndarray:
         """The scene that this code describes, which without an `operator` is the signal.

@@ -14,6 +14,7 @@ from striate.errors import InputError
 from striate.model import preprocessing as preprocess
 from striate.model.preprocessing import Preprocessing
 from striate.model.scale import IMAGE_PENALTY, RECORDING_PENALTY
+from striate.runtime.notebook import ShownAsPicture
 from striate.storage.archive import open_archive, save_archive
 from striate.storage.atomic import PathLike
 from striate.storage.fingerprint import fingerprint
@@ -26,7 +27,7 @@ _PRESET_FOLDER = Path(__file__).with_name("presets")
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Dictionary:
+class Dictionary(ShownAsPicture):
     """An immutable set of `K` atoms, used as given.
 
     Args:
@@ -53,6 +54,8 @@ class Dictionary:
     bandwidth_deg: np.ndarray | None
     phase_deg: np.ndarray | None
     frequency: np.ndarray | None
+
+    _drawn_by = "plot_dictionary"
 
     def __init__(
         self,

@@ -14,11 +14,13 @@ from numpy.typing import ArrayLike
 from striate.errors import InputError
 from striate.model.dictionary import LABELS, Dictionary, DictionaryLike, as_dictionary
 from striate.model.gabor import Envelope, cut_out, spectrum
-from striate.model.orientation import stripe_angles
+from striate.model.orientation import angle_between, stripe_angles
 from striate.validation import real_array, require_finite
 
 GOOD_FIT = 0.5  # the share of an atom's energy that a fit must explain for its figures to count
 
+_STALE_DEG = 10.0  # an orientation label this far from the atom's fit no longer describes it
+_MOST_STALE_SHARE = 0.1
 _SMALLEST_SIDE = 3
 _SMALLEST_GRID = 48
 _GRID_POINTS_AT_ONCE = 2**16
@@ -105,22 +107,38 @@ def label_by_fits(dictionary: Dictionary, fits: list[GaborFit | None]) -> Dictio
     return dictionary.replace(**labels)
 
 
+def has_stale_labels(dictionary: Dictionary, refitted: Dictionary) -> bool:
+    """Whether its orientations disagree with the fits, as those that learning outdated do."""
+    if dictionary.orientation_deg is None or refitted.orientation_deg is None:
+        return False
+    errors = angle_between(dictionary.orientation_deg, refitted.orientation_deg)
+    return bool(np.sum(errors > _STALE_DEG) > _MOST_STALE_SHARE * np.isfinite(errors).sum())
+
+
 def fit_atoms(dictionary: Dictionary) -> list[GaborFit | None]:
     """Each atom's fit. One with channels is fitted as a single pattern in a single colour."""
+    return fit_with_centres(dictionary)[0]
+
+
+def fit_with_centres(dictionary: Dictionary) -> tuple[list[GaborFit | None], np.ndarray]:
+    """`fit_atoms`, and how far below and right of the element `size // 2` each fit's centre is."""
     if len(dictionary.atom_shape) != 2:
         raise InputError(f"a log-Gabor fit needs 2-D atoms, got shape {dictionary.atom_shape}")
     fits: list[GaborFit | None] = [None] * len(dictionary)
+    centres = np.full((len(dictionary), 2), np.nan)
     if min(dictionary.atom_shape) < _SMALLEST_SIDE:
-        return fits
+        return fits, centres
     planes = _main_patterns(dictionary)
     samples = max(_SMALLEST_GRID, 3 * max(dictionary.atom_shape))
     varying = np.flatnonzero(np.ptp(planes, axis=(1, 2)) > 1e-6)
     at_once = max(1, _GRID_POINTS_AT_ONCE // samples**2)
     for first in range(0, len(varying), at_once):
         atoms = varying[first : first + at_once]
-        for atom, fit in zip(atoms, _fit_planes(planes[atoms], samples), strict=True):
+        vectors = _search(planes[atoms], samples)
+        centres[atoms] = vectors[:, -2:]
+        for atom, fit in zip(atoms, _describe(planes[atoms], vectors, samples), strict=True):
             fits[atom] = fit
-    return fits
+    return fits, centres
 
 
 def _main_patterns(dictionary: Dictionary) -> np.ndarray:
@@ -135,8 +153,7 @@ def _main_patterns(dictionary: Dictionary) -> np.ndarray:
     return planes.reshape(-1, *dictionary.atom_shape).astype(np.float32)
 
 
-def _fit_planes(planes: np.ndarray, samples: int) -> list[GaborFit]:
-    vectors = _search(planes, samples)
+def _describe(planes: np.ndarray, vectors: np.ndarray, samples: int) -> list[GaborFit]:
     found = _Parameters(*vectors.T)
     # Half a turn only negates the odd part, so the phase is measured after undoing any.
     found = found._replace(angle=np.mod(found.angle, np.pi))

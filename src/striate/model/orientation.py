@@ -1,8 +1,19 @@
 """The orientation of stripes, in degrees anticlockwise from horizontal as displayed."""
 
 import numpy as np
+import scipy
 
 from striate.model.dictionary import Dictionary
+from striate.model.gabor import HALF_WIDTH_PER_SIGMA
+
+LARGEST_SPREAD_DEG = 90.0
+
+
+def gradients(image: np.ndarray, smoothing: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    """Downward and to the right. Unlike a difference, a Gaussian's derivative favours no angle."""
+    down = scipy.ndimage.gaussian_filter(image, smoothing, order=(1, 0))
+    right = scipy.ndimage.gaussian_filter(image, smoothing, order=(0, 1))
+    return down, right
 
 
 def stripe_angles(down: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -20,7 +31,14 @@ def doubled_mean(
 
 def mean_angle(resultant: np.ndarray) -> np.ndarray:
     """The orientation, in [0, 180), that a `doubled_mean` stands for."""
-    return np.round(np.degrees(np.angle(resultant)) / 2, 9) % 180
+    angles = np.round(np.degrees(np.angle(resultant)) / 2, 9) % 180
+    return angles % 180  # in single precision, the first can round up to 180
+
+
+def half_width(length: np.ndarray) -> np.ndarray:
+    """In degrees, up to 90, of the wrapped normal whose `doubled_mean` has this length."""
+    sigma = np.degrees(np.sqrt(2 * np.log(1 / length.clip(1e-12, 1)))) / 2
+    return np.minimum(HALF_WIDTH_PER_SIGMA * sigma, LARGEST_SPREAD_DEG)
 
 
 def angle_between(first_deg: np.ndarray | float, second_deg: np.ndarray | float) -> np.ndarray:

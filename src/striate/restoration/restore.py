@@ -148,7 +148,7 @@ def _restore(
     overall = math.hypot(*(part.sigma for part in noise)) / math.sqrt(len(noise))
     inferences = list(itertools.chain(*plans))
     coefficients = partial(_coefficients, inferences, bool(axes.channels))
-    return Restored(mean, std, overall if sigma is None else sigma, noise, coefficients)
+    return Restored(mean, std, overall if sigma is None else sigma, noise, axes.names, coefficients)
 
 
 def _channels(image: np.ndarray, known: np.ndarray | None, axes: Axes) -> list[Channel]:

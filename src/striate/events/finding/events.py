@@ -10,6 +10,7 @@ import numpy as np
 
 from striate.errors import InputError, require_extra
 from striate.recordings.recording import Recording
+from striate.runtime.notebook import ShownAsPicture
 from striate.storage.atomic import PathLike, atomic_path
 from striate.storage.tables import write_csv
 
@@ -18,7 +19,7 @@ ANNOTATION_ENDINGS = ("-annot.fif", "_annot.fif", ".txt")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Events:
+class Events(ShownAsPicture):
     """Learned waveforms, and a row for each of `n` occurrences, in the order of time.
 
     Attributes:
@@ -39,6 +40,8 @@ class Events:
     waveforms: np.ndarray
     peaks: np.ndarray
     recording: Recording
+
+    _drawn_by = "draw_events"
 
     def __len__(self) -> int:
         return len(self.time)

@@ -7,10 +7,11 @@ import scipy.sparse
 from scipy.spatial import KDTree
 
 from striate.events.sampling.likelihood import Draw
+from striate.runtime.notebook import ShownAsPicture
 
 
 @dataclass(frozen=True)
-class CodeEvents:
+class CodeEvents(ShownAsPicture):
     """What `Posterior.events` returns: `n` events, in the order of their positions.
 
     Attributes:
@@ -24,6 +25,8 @@ class CodeEvents:
     position: np.ndarray
     amplitude: np.ndarray
     probability: np.ndarray
+
+    _drawn_by = "plot_events"
 
     def __len__(self) -> int:
         return len(self.atom)
