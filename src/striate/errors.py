@@ -1,5 +1,7 @@
 """The errors and warnings that striate raises on purpose."""
 
+import inspect
+import warnings
 from importlib.util import find_spec
 
 
@@ -41,6 +43,21 @@ class EmptyCodeWarning(UserWarning):
 
 class DuplicateAtomsWarning(UserWarning):
     """Learning ended with atoms that are copies of each other."""
+
+
+class DetachedTensorWarning(UserWarning):
+    """A torch tensor requires a gradient, and was given to a call that passes none back."""
+
+
+def warn_the_caller(message: str, category: type[Warning]) -> None:
+    """Warn from the user's own line, however deep in striate, torch or scikit-learn this is."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_back:
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in ("striate", "torch", "sklearn"):
+            break
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:

@@ -2,23 +2,40 @@
 
 import math
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from striate.errors import InputError
+from striate.errors import DetachedTensorWarning, InputError, warn_the_caller
 
 MAX_POSITIONS = 100_000_000
 MAX_STACK_SAMPLES = 2_000_000_000
 
 
+def without_torch(values: Any) -> Any:
+    """A torch tensor on any device as an array, with a warning if that cuts off a gradient.
+
+    Anything else comes back as it is.
+    """
+    torch = sys.modules.get("torch")  # there are no tensors unless it is loaded
+    if torch is None or not isinstance(values, torch.Tensor):
+        return values
+    if values.requires_grad and torch.is_grad_enabled():
+        warn_the_caller(
+            "a tensor requires a gradient, but this call works on its values alone and passes no "
+            "gradient back. Give tensor.detach(), or code with striate.nn, which is differentiable",
+            DetachedTensorWarning,
+        )
+    tensor = values.detach()
+    is_half = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.float() if is_half else tensor).numpy(force=True)
+
+
 def real_array(values: ArrayLike, name: str) -> np.ndarray:
     """`values` as a non-empty array of real numbers, not copied if it is one."""
-    if hasattr(values, "detach"):  # a torch tensor, on any device
-        tensor = values.detach().cpu()
-        is_half = tensor.is_floating_point() and tensor.element_size() < 4
-        values = tensor.float() if is_half else tensor
+    values = without_torch(values)
     if (mode := getattr(values, "mode", None)) in ("P", "PA", "CMYK"):  # a Pillow image
         raise InputError(
             f"{name} is an image of mode {mode}; pass image.convert('RGB'), or use read_image"
@@ -93,7 +110,7 @@ def require_finite(array: np.ndarray, name: str, advice: str = "") -> None:
 
 def positive_number(value: Any, name: str, or_zero: bool = False) -> float:
     """`value` as a finite float above zero, or if `or_zero` at it."""
-    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    number = without_torch(value).item() if getattr(value, "ndim", None) == 0 else value
     is_positive = isinstance(number, numbers.Real) and 0 < float(number) < math.inf
     if is_positive or (or_zero and isinstance(number, numbers.Real) and number == 0):
         return float(number)

@@ -236,7 +236,7 @@ def test_torch_tensors_are_accepted():
     import torch
 
     code = encode(
-        torch.tensor(CASE.signal, requires_grad=True),
+        torch.tensor(CASE.signal),
         Dictionary(torch.tensor(CASE.atoms)),
         penalty=0.3,
     )

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from striate.errors import InputError
 from striate.lista.calibration import calibrated_belief, fit_calibration
-from striate.lista.estimator import ProbabilisticRegressor, check_counts, check_seed, draw_seed
+from striate.lista.estimator import ProbabilisticRegressor, check_counts
 from striate.lista.network import Network, ista_start, ridge_start
 from striate.lista.pairs import Pairs
 from striate.lista.prior_refinement import initial_sites, refine_prior
@@ -22,6 +22,7 @@ from striate.lista.probabilistic_backprop import (
     update,
 )
 from striate.model.distributions.spike_and_slab import SpikeAndSlab
+from striate.runtime.seeds import check_seed, draw_seed
 from striate.validation import one_of
 
 _PUBLISHED_PRECISION = Gamma(shape=6.0, rate=6.0)  # the variance that it implies is 1.2

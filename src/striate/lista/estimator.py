@@ -1,6 +1,5 @@
 """What all estimators share: checking input, working in unit scale, and the stored format."""
 
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -9,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from striate.errors import InputError
@@ -20,7 +19,7 @@ from striate.lista.standardisation import fit_standardisation
 from striate.model.distributions.spike_and_slab import SpikeAndSlab
 from striate.storage.archive import open_archive, save_archive
 from striate.storage.atomic import PathLike
-from striate.validation import whole_number
+from striate.validation import whole_number, without_torch
 
 FORMAT_VERSION = 2
 _ROWS_PER_BLOCK = 512
@@ -84,7 +83,7 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         state = _fitted_entries(self.__dict__) | self.get_params()
         if self.design is not None:
-            state["design"] = np.asarray(self.design, dtype=np.float64)
+            state["design"] = np.asarray(without_torch(self.design), dtype=np.float64)
         if isinstance(state.get("random_state"), np.random.RandomState):
             state["random_state"] = None
         arrays, values = {}, {}
@@ -146,6 +145,7 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         """Check the input, fix the units, and hand the design and the pairs to `learn`."""
         self.is_fitted_ = False
         self._check_settings()
+        y = without_torch(y)
         pairs = self._checked_pairs(X, y, reset=True)
         if pairs.size < self._fewest_pairs:
             raise InputError(
@@ -209,12 +209,17 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
 
     def _checked_pairs(self, X: ArrayLike, y: ArrayLike, *, reset: bool) -> Pairs:
         layout: dict[str, Any] = {"dtype": np.float64, "order": "C"}
+        X, y = without_torch(X), without_torch(y)
         with _as_input_error():
             X, y = validate_data(
                 self, X, y, reset=reset, multi_output=True, y_numeric=True, **layout
             )
             coefficients = check_array(y, ensure_2d=False, input_name="y", **layout)
         return Pairs(np.asarray(X), coefficients.reshape(len(coefficients), -1))
+
+    def _checked_observations(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
+        with _as_input_error():
+            return validate_data(self, without_torch(X), reset=reset, dtype=np.float64, order="C")
 
     def _require(self, *settings: str) -> None:
         """Refuse a fit without coefficients, unless these settings make up for them."""
@@ -228,9 +233,9 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         """The design and the observations. It starts a fit afresh, and notes their shapes."""
         self.is_fitted_ = False
         self._check_settings()
+        observations = self._checked_observations(X, reset=True)
         with _as_input_error():
-            observations = validate_data(self, X, reset=True, dtype=np.float64, order="C")
-            columns = check_array(self.design, input_name="design").shape[1]
+            columns = check_array(without_torch(self.design), input_name="design").shape[1]
         self.n_outputs_, self.flat_target_ = columns, False
         design = self._checked_design(Pairs(observations, np.empty((len(observations), columns))))
         assert design is not None
@@ -240,7 +245,7 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         if self.design is None:
             return None
         with _as_input_error():
-            design = check_array(self.design, dtype=np.float64, input_name="design")
+            design = check_array(without_torch(self.design), dtype=np.float64, input_name="design")
         expected = (self.n_features_in_, self.n_outputs_)
         if design.shape != expected:
             raise InputError(
@@ -257,8 +262,7 @@ class SparseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
     def _map_blocks(self, function: Callable[[np.ndarray], Result], X: ArrayLike) -> list[Result]:
         """Apply `function` to new observations in unit scale, in blocks that bound the memory."""
         check_is_fitted(self)
-        with _as_input_error():
-            observations = validate_data(self, X, reset=False, dtype=np.float64, order="C")
+        observations = self._checked_observations(X, reset=False)
         block_starts = range(_ROWS_PER_BLOCK, len(observations), _ROWS_PER_BLOCK)
         blocks = np.split(self._standardised(observations), block_starts)
         with self._computing():
@@ -300,21 +304,6 @@ def check_counts(**counts: Any) -> None:
     """Check the settings that count layers, epochs or pairs."""
     for name, count in counts.items():
         whole_number(count, f"the {name!r} parameter")
-
-
-def check_seed(random_state: Any) -> None:
-    is_seed = isinstance(random_state, numbers.Integral) and 0 <= int(random_state) < 2**32
-    if not (is_seed or random_state is None or isinstance(random_state, np.random.RandomState)):
-        raise InputError(
-            "the 'random_state' parameter must be a whole number from 0 to 2**32 - 1, "
-            f"a RandomState or None, got {random_state!r}"
-        )
-
-
-def draw_seed(random_state: int | np.random.RandomState | None) -> int:
-    """A seed from scikit-learn's `random_state`. None leaves NumPy's global generator alone."""
-    source = np.random.RandomState() if random_state is None else check_random_state(random_state)
-    return int(source.randint(2**31 - 1))
 
 
 def _fitted_entries(state: dict[str, Any]) -> dict[str, Any]:

@@ -5,10 +5,11 @@ import torch
 from numpy.typing import ArrayLike
 
 from striate.lista.descent import Trainable, run_adam
-from striate.lista.estimator import SparseRegressor, check_counts, check_seed, draw_seed
+from striate.lista.estimator import SparseRegressor, check_counts
 from striate.lista.network import Network, ridge_start
 from striate.lista.pairs import Pairs
 from striate.model.distributions.arrays import to_numpy
+from striate.runtime.seeds import check_seed, draw_seed
 
 _BATCH_SIZE = 100
 _MOST_HELD_OUT = 500
