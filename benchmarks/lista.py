@@ -1,6 +1,6 @@
 """The estimators of `striate.lista` on the paper's synthetic problem.
 
-python benchmarks/lista.py [speed] [without_coefficients]
+python benchmarks/lista.py [speed] [without_coefficients] [large] [large_without_coefficients]
 """
 
 import sys
@@ -17,6 +17,7 @@ from striate.lista import (
     calibration_error,
     make_problem,
     relative_error,
+    slab_coverage,
 )
 from striate.lista.probabilistic_backprop import Gamma, Likelihood, Weights, log_normaliser, update
 
@@ -53,6 +54,35 @@ def without_coefficients():
             )
 
 
+def fit_large(observations_each, density, has_coefficients):
+    design, observations, truth = make_problem(
+        1100, observations_each, 5000, density=density, random_state=0
+    )
+    known = truth[:1000] if has_coefficients else None
+    start = time.process_time()
+    model = PosteriorLista(design, random_state=0).fit(observations[:1000], known)
+    fitted = time.process_time()
+    belief = model.predict_distribution(observations[1000:])
+    print(
+        f"K = {observations_each}, D = 5,000: fit 1,000 in {fitted - start:.0f} s and predict 100 "
+        f"in {time.process_time() - fitted:.1f} s of processor time; "
+        f"error {relative_error(truth[1000:], belief.mean):.4f}, "
+        f"calibration error {calibration_error(truth[1000:], belief):.4f}, "
+        f"90% slab coverage {slab_coverage(truth[1000:], belief):.3f}",
+        flush=True,
+    )
+
+
+def large():
+    """The paper's problem at fifty times the size, and a sparser one with fewer observations."""
+    fit_large(2500, 0.2, has_coefficients=True)
+    fit_large(1000, 0.05, has_coefficients=True)
+
+
+def large_without_coefficients():
+    fit_large(1000, 0.05, has_coefficients=False)
+
+
 def speed():
     design, observations, coefficients = make_problem(1000, random_state=0)
     print(f"K = 50, D = 100, 1,000 pairs, {torch.get_num_threads()} torch thread(s)")
@@ -84,6 +114,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    for part in (speed, without_coefficients):
+    for part in (speed, without_coefficients, large, large_without_coefficients):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -1,6 +1,8 @@
 """An unrolled network with a spike-and-slab posterior in every layer."""
 
 import itertools
+import math
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -9,17 +11,21 @@ from numpy.typing import ArrayLike
 
 from striate.errors import InputError
 from striate.lista.descent import Trainable, run_adam
-from striate.lista.estimator import ProbabilisticRegressor, check_counts, check_seed, draw_seed
+from striate.lista.estimator import ProbabilisticRegressor, check_counts
+from striate.lista.leverage import Leverages
 from striate.lista.pairs import Pairs, estimate_design
 from striate.lista.prior import LinearModel, fit_linear_model, noise_variance
 from striate.lista.unlabelled import FEWEST_OBSERVATIONS, fit_generator
 from striate.lista.vamp import initial_corrections, recalibrated, unrolled_vamp
 from striate.model.distributions.arrays import to_numpy
 from striate.model.distributions.spike_and_slab import SpikeAndSlab
+from striate.runtime.seeds import check_seed, draw_seed
 
 _FOLDS = 5
 _SIMULATED_PAIRS = 4000
-_BATCH_SIZE = 100
+_SMALLEST_BATCH, _LARGEST_BATCH = 4, 100
+_LONG_PAIR = 800  # coefficients
+_BATCHES_TO_DRAW_FROM = 50
 _LEARNING_RATE = 0.04
 
 
@@ -34,7 +40,8 @@ class PosteriorLista(ProbabilisticRegressor):
         design: `(K, D)`. If None, it is estimated by least squares, which needs many more than `D`
             pairs.
         depth: The number of layers.
-        steps: The number of gradient steps, each on up to 100 pairs.
+        steps: The number of gradient steps, each on up to 100 pairs, and on as few as 4 where `D`
+            is in the thousands.
         random_state: Chooses the folds and the batches.
     """
 
@@ -89,19 +96,22 @@ class PosteriorLista(ProbabilisticRegressor):
 
     def _fit(self, design: np.ndarray, pairs: Pairs) -> None:
         rng = np.random.default_rng(draw_seed(self.random_state))
+        batch_size = _batch_size(design.shape[1])
         # A model flatters the pairs that it came from, so each fold is scored under the others'.
         folds = np.array_split(rng.permutation(pairs.size), _FOLDS)
+        # Each fold costs an eigendecomposition, and small batches have no use for them all.
+        folds = folds[: math.ceil(_BATCHES_TO_DRAW_FROM * batch_size / len(folds[-1]))]
         models = [self._model_without(fold, design, pairs) for fold in folds]
         models_in_torch = [_in_torch(model, torch.float32) for model in models]
-        turns = itertools.cycle(range(_FOLDS))
+        turns = itertools.cycle(range(len(folds)))
         corrections = initial_corrections(self.depth)
         calibration = torch.zeros(4, dtype=torch.float32)
 
         def loss() -> torch.Tensor:
             turn = next(turns)
-            batch = pairs.take(rng.permutation(folds[turn])[:_BATCH_SIZE])
+            batch = pairs.take(rng.permutation(folds[turn])[:batch_size])
             observations = torch.tensor(batch.observations, dtype=torch.float32)
-            belief = unrolled_vamp(models_in_torch[turn], corrections, observations)
+            belief = unrolled_vamp(*models_in_torch[turn], corrections, observations)
             return -recalibrated(belief, calibration).log_prob(batch.coefficients).mean()
 
         weights = [Trainable(corrections, _LEARNING_RATE), Trainable(calibration, _LEARNING_RATE)]
@@ -129,12 +139,24 @@ class PosteriorLista(ProbabilisticRegressor):
     def _belief(self, observations: np.ndarray) -> SpikeAndSlab:
         model = LinearModel._make(getattr(self, f"{name}_") for name in LinearModel._fields)
         belief = unrolled_vamp(
-            _in_torch(model, torch.float64),
+            *_in_torch(model, torch.float64),
             torch.tensor(self.corrections_),
             torch.tensor(observations),
         )
         return recalibrated(belief, torch.tensor(self.calibration_)).numpy()
 
 
-def _in_torch(model: LinearModel, dtype: torch.dtype) -> LinearModel:
-    return LinearModel._make(torch.tensor(array, dtype=dtype) for array in model)
+def _batch_size(coefficients: int) -> int:
+    """Fewer pairs as they get longer, in inverse proportion to what one costs.
+
+    A layer learns only eleven numbers, and every coefficient of a pair is an example for them.
+    """
+    size = round(_LARGEST_BATCH * (_LONG_PAIR / coefficients) ** 2)
+    return min(max(size, _SMALLEST_BATCH), _LARGEST_BATCH)
+
+
+def _in_torch(model: LinearModel, dtype: torch.dtype) -> tuple[LinearModel, Leverages]:
+    def convert(arrays: Iterable[np.ndarray]) -> list[torch.Tensor]:
+        return [torch.tensor(array, dtype=dtype) for array in arrays]
+
+    return LinearModel._make(convert(model)), Leverages._make(convert(Leverages.of(model)))

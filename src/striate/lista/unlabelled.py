@@ -20,6 +20,7 @@ FEWEST_OBSERVATIONS = 10
 _ROUNDS, _SWEEPS_PER_ROUND = 150, 4
 _AVERAGED_ROUNDS = 40  # the last ones
 _MAX_PRODUCTS, _MIN_SAMPLES = 10_000_000, 200  # of one sweep: samples times the design's size
+_SAMPLES_PER_GROUP = 32
 _FIRST_RATE, _FIRST_NOISE_SHARE = 0.1, 0.5
 _COOLING = 0.93  # the least share of the noise's variance that is left after a round
 _NOISE_FLOOR = 1e-6  # of an observation's variance
@@ -77,11 +78,13 @@ def _fit_in_unit_scale(
 ) -> Generator:
     model = _first_guess(design, observations)
     coefficients = np.zeros((len(observations), design.shape[1]))
+    transposed = design.T.astype(np.float32, order="C")  # its rounding is far below the noise floor
     history = []
     for _ in range(_ROUNDS):
         weights, prior = model.noise_variance**-0.5, model.prior
-        residuals = (observations - model.offset - coefficients @ design.T) * weights
-        columns = np.ascontiguousarray(design.T * weights)
+        errors = observations - model.offset - coefficients.astype(np.float32) @ transposed
+        residuals = (errors * weights).astype(np.float32)
+        columns = transposed * weights.astype(np.float32)
         slab = np.stack([prior.log_odds, prior.slab_mean, prior.slab_variance], axis=1)
         _sweep(columns, slab, residuals, coefficients, _SWEEPS_PER_ROUND, rng)
         model = _refit(model, residuals / weights + model.offset, coefficients)
@@ -145,23 +148,28 @@ def _sweep(
 ) -> None:
     """Redraw each coefficient in turn, in place. The noise has variance 1.
 
-    `columns` is `(D, K)`, and a row of `slab` holds the prior's log odds, mean and variance.
+    `columns` is `(D, K)`; it and `residuals` are float32. A row of `slab` holds the prior's log
+    odds, mean and variance.
     """
-    energies = (columns**2).sum(axis=1)
+    energies = (columns**2).sum(axis=1).astype(np.float64)
     precisions = energies + 1 / slab[:, 2]
     prior_shifts = slab[:, 1] / slab[:, 2]
     constants = slab[:, 0] - 0.5 * (np.log(precisions * slab[:, 2]) + prior_shifts * slab[:, 1])
-    for sample in range(len(residuals)):
+    # A column is fetched from memory once for a group of samples, whose residuals stay in cache.
+    for first in range(0, len(residuals), _SAMPLES_PER_GROUP):
         for step in range(sweeps * len(columns)):
             j = step % len(columns)
-            old = coefficients[sample, j]
-            shift = prior_shifts[j] + energies[j] * old
-            for k in range(columns.shape[1]):
-                shift += columns[j, k] * residuals[sample, k]
-            log_odds, new = constants[j] + 0.5 * shift**2 / precisions[j], 0.0
-            if rng.random() * (1 + math.exp(-log_odds)) < 1:
-                new = shift / precisions[j] + rng.standard_normal() / math.sqrt(precisions[j])
-            if new != old:
-                coefficients[sample, j] = new
-                for k in range(columns.shape[1]):
-                    residuals[sample, k] -= (new - old) * columns[j, k]
+            column = columns[j]
+            for sample in range(first, min(first + _SAMPLES_PER_GROUP, len(residuals))):
+                residual, old = residuals[sample], coefficients[sample, j]
+                correlation = np.float32(0)
+                for k in range(len(column)):
+                    correlation += column[k] * residual[k]
+                shift = prior_shifts[j] + energies[j] * old + correlation
+                log_odds, new = constants[j] + 0.5 * shift**2 / precisions[j], 0.0
+                if rng.random() * (1 + math.exp(-log_odds)) < 1:
+                    new = shift / precisions[j] + rng.standard_normal() / math.sqrt(precisions[j])
+                if new != old:
+                    coefficients[sample, j], change = new, np.float32(new - old)
+                    for k in range(len(column)):
+                        residual[k] -= change * column[k]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from striate.lista.leverage import Leverages
 from striate.lista.prior import LinearModel
 from striate.model.distributions.posterior_layer import posterior_layer
 from striate.model.distributions.spike_and_slab import SpikeAndSlab
@@ -56,10 +57,11 @@ def initial_corrections(depth: int) -> Tensor:
     return torch.tensor(row, dtype=torch.float32).repeat(depth, 1)
 
 
-def unrolled_vamp(model: LinearModel, corrections: Tensor, observations: Tensor) -> SpikeAndSlab:
-    """The last layer's posterior, `(n, D)`. A layer costs three products with a `(K, D)` matrix."""
+def unrolled_vamp(
+    model: LinearModel, leverages: Leverages, corrections: Tensor, observations: Tensor
+) -> SpikeAndSlab:
+    """The last layer's posterior, `(n, D)`. A layer costs two products with a `(K, D)` matrix."""
     prior_variance = model.prior.variance
-    leverage_per_mode = model.cross_covariance**2 / prior_variance
     rotated = observations @ model.rotation
     centre = model.prior.mean.expand(len(rotated), -1)
     spread = torch.ones_like(rotated[:, :1])
@@ -77,8 +79,9 @@ def unrolled_vamp(model: LinearModel, corrections: Tensor, observations: Tensor)
         spread = spread * (surprise + _MARGIN) ** blend.spread
 
         # The linear estimate, less what it was told.
-        precision = 1 / (model.spectrum + gain.noise * model.noise_variance / spread)
-        leverage = (precision @ leverage_per_mode).clip(_MARGIN, 1 - _MARGIN)
+        noise_ratio = gain.noise * model.noise_variance / spread
+        precision = 1 / (model.spectrum + noise_ratio)
+        leverage = leverages.at(noise_ratio).clip(_MARGIN, 1 - _MARGIN)
         signal_to_noise = leverage / (1 - leverage)
         reading = _Reading(
             value=centre + (residual * precision) @ model.cross_covariance / leverage,
