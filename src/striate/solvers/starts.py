@@ -20,11 +20,14 @@ def screen_start(problem: Problem, start: Coefficients, team: Team) -> Coefficie
     if not len(start.indices):
         return empty
     shape = (start.values / np.abs(start.values).max()).astype(problem.dtype)
-    if not problem.is_lasso:
+    lasso = replace(problem, penalty=replace(problem.penalty, atom_ridges=None))
+    if not lasso.is_lasso:
         return _search_multiple(problem, Coefficients(start.indices, shape), team)
     reconstruction = Synthesis(problem.operator(team), start.indices)(shape)
     energy = dot(problem.data.apply_mask(reconstruction), reconstruction)
-    gain = dot(reconstruction, problem.data.signal) - problem.penalty.value(start.indices, shape)
+    gain = dot(reconstruction, problem.data.signal) - lasso.penalty.value(start.indices, shape)
+    if (ridges := problem.penalty.atom_ridges) is not None:
+        energy += float((ridges[start.indices // problem.positions] * shape**2).sum())
     if not (gain > 0 and energy > 0):
         return empty
     values = shape * problem.dtype.type(gain / energy)
