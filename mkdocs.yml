@@ -82,6 +82,7 @@ nav:
       - reference/striate.analysis.md
       - reference/striate.images.md
       - reference/striate.restoration.md
+      - reference/striate.nn.md
       - reference/striate.lista.md
       - reference/striate.classification.md
       - reference/commands.md

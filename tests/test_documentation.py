@@ -16,6 +16,7 @@ PACKAGES = [
     "striate.classification",
     "striate.images",
     "striate.lista",
+    "striate.nn",
     "striate.restoration",
 ]
 # What a code keeps in order to decode and prune itself. Users reach it through methods alone.

@@ -22,7 +22,7 @@ grep -E '^(hypothesis|pytest|sporco)==' constraints.txt >> "$scratch/lowest.txt"
 "$scratch/env/bin/pip" install --quiet --no-compile --only-binary :all: \
     --constraint "$scratch/lowest.txt" ".[dask]" hypothesis pytest scikit-learn sporco
 
-need_torch=(classification lista reproduce restoration)
+need_torch=(classification lista nn reproduce restoration)
 need_torch+=(model/test_spike_and_slab.py test_documentation.py test_formats.py test_manual.py test_package.py)
 need_torch+=(cli/test_events.py recordings/test_files.py recordings/test_tables.py) # or the [recordings] extra
 need_torch+=(cli/test_recording_folders.py) # the [recordings] extra

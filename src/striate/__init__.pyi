@@ -9,6 +9,7 @@ from .comparison.compare import Findings as Findings
 from .comparison.compare import compare as compare
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DenseCodeError as DenseCodeError
+from .errors import DetachedTensorWarning as DetachedTensorWarning
 from .errors import DuplicateAtomsWarning as DuplicateAtomsWarning
 from .errors import EmptyCodeWarning as EmptyCodeWarning
 from .errors import InputError as InputError
@@ -19,6 +20,7 @@ from .events.finding.find import find_events as find_events
 from .events.sampling.belief import Posterior as Posterior
 from .events.sampling.grouping import CodeEvents as CodeEvents
 from .events.sampling.posterior import posterior as posterior
+from .features.transformer import SparseFeatures as SparseFeatures
 from .images.files import read_image as read_image
 from .images.files import read_image_data as read_image_data
 from .images.image import ImageData as ImageData

@@ -16,7 +16,7 @@ import scipy.fft
 from striate.errors import InputError
 from striate.validation import positive_number, whole_number
 
-_MIN_COVERAGE = 1e-3  # of a window by known samples
+MIN_COVERAGE = 1e-3  # of a window by known samples
 
 
 class Decomposition(NamedTuple):
@@ -183,5 +183,5 @@ def _smooth_known(
         return mean + smooth(samples - mean)
     if known.dtype != bool:
         mean = np.average(samples, weights=known)
-    coverage = np.maximum(smooth(known.astype(samples.dtype)), _MIN_COVERAGE)
+    coverage = np.maximum(smooth(known.astype(samples.dtype)), MIN_COVERAGE)
     return mean + smooth(np.where(known, samples - mean, 0) * known) / coverage

@@ -271,6 +271,10 @@ class Synthesis:
         out[self._order] = self._operator.analyse(self._support, signal)
         return out
 
+    def atom_gradient(self, values: np.ndarray, signal: np.ndarray) -> np.ndarray:
+        """The gradient of `signal . D values` in the atoms."""
+        return self._operator.correlate_maps(self._support, values.take(self._order), signal)
+
 
 def select(support: Support, keep: np.ndarray) -> tuple[Support, np.ndarray]:
     """The part of a support where `keep` holds, and the places in the support that it came from."""
