@@ -26,7 +26,7 @@ def test_the_file_holds_the_table(striate, code):
     assert f"{code.nnz:,} rows from 1 code\n" in striate("table code.npz -o edges.csv").out
     written, table = read("edges.csv"), code.to_table()
     assert list(written) == ["file", *table]
-    assert "" in written["orientation_deg"]
+    assert "" in written["bandwidth_deg"]
     for name, column in table.items():
         values = np.array([cell or "nan" for cell in written[name]], column.dtype)
         np.testing.assert_allclose(values, column, rtol=1e-11)

@@ -51,7 +51,7 @@ def test_learned_atoms_lie_on_an_edge_and_along_it(angle):
     down, right = np.cos(np.radians(angle)), np.sin(np.radians(angle))
     image = (0.5 + 0.4 * np.tanh(Y * down + X * right)).astype(np.float32)
     table = encode(image, "natural", tol=0.01).to_table()
-    rows = np.isfinite(table["orientation_deg"]) & (np.hypot(table["y"] - 20, table["x"] - 20) < 14)
+    rows = np.isfinite(table["phase_deg"]) & (np.hypot(table["y"] - 20, table["x"] - 20) < 14)
     weights = table["amplitude"][rows] ** 2
     found = mean_angle(doubled_mean(table["orientation_deg"][rows], weights))
     assert angle_between(found, angle) < 6
@@ -100,6 +100,13 @@ def test_an_atom_that_fits_nothing_has_a_place_and_a_scale_but_no_angles(photo):
     for name in FEATURES:
         assert (np.isfinite if name == "scale" else np.isnan)(table[name]).all()
     assert np.abs(table["centre_y"] - table["y"]).max() < 2
+
+
+def test_stripes_that_fit_no_log_gabor_still_have_an_orientation():
+    bars = np.random.default_rng(0).standard_normal(16).astype(np.float32) * np.ones((16, 1), "f4")
+    table = encode(np.pad(bars, 4), Dictionary(bars[None]), penalty=9.0, tol=0.1).to_table()
+    assert np.isnan(table["bandwidth_deg"]).all()
+    assert table["orientation_deg"] == pytest.approx([90] * len(table["atom"]), abs=1)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,11 @@ import scipy.fft
 
 from striate.model.dictionary import LABELS, Dictionary
 from striate.model.gabor_fit import GaborFit, fit_with_centres, has_stale_labels, label_by_fits
+from striate.model.orientation import mean_angle, spectral_resultants
 from striate.runtime.memo import remembered
 
 _CENTRED = 0.01  # samples
+_ORIENTED = 0.5  # the least resultant of a spectrum that has an orientation: a half-width of 56°
 
 
 class AtomFeatures(NamedTuple):
@@ -31,6 +33,9 @@ def atom_features(dictionary: Dictionary) -> AtomFeatures:
         fits, fitted_centres = remembered(_fit, atoms)
         refitted = label_by_fits(dictionary, fits)
         labels, offsets[:, 1:] = _complete(dictionary, refitted, offsets[:, 1:], fitted_centres)
+        resultants = remembered(spectral_resultants, atoms)
+        uses_spectrum = np.isnan(labels["orientation_deg"]) & (np.abs(resultants) >= _ORIENTED)
+        labels["orientation_deg"][uses_spectrum] = mean_angle(resultants[uses_spectrum])
     return AtomFeatures(offsets, scale=remembered(_wavelengths, atoms), **labels)
 
 

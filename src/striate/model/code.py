@@ -184,7 +184,8 @@ class Code(ShownAsPicture):
         to the right of someone who faces along the orientation.
 
         The angles and `frequency` are the dictionary's labels. 2-D atoms whose labels are missing
-        or wrong get those of a log-Gabor fit. They are NaN for an atom that has neither.
+        or wrong get those of a log-Gabor fit. They are NaN for an atom that has neither, except
+        for an orientation that its spectrum clearly shows.
 
         Returns:
             Arrays of `(nnz,)`, in the order of `values`:

@@ -51,11 +51,15 @@ def atom_orientations(dictionary: Dictionary) -> np.ndarray:
     labels = dictionary.orientation_deg
     if labels is not None and np.isfinite(labels).all():
         return labels
-    size = 2 * max(dictionary.atom_shape)
-    spectra = np.fft.fft2(dictionary.to_canonical(dictionary.atoms), (size, size))
-    power = (np.abs(spectra) ** 2).sum(axis=(1, 2))
+    measured = mean_angle(spectral_resultants(dictionary.to_canonical(dictionary.atoms)))
+    return measured if labels is None else np.where(np.isnan(labels), measured, labels)
+
+
+def spectral_resultants(atoms: np.ndarray) -> np.ndarray:
+    """The `doubled_mean` of the orientations in each canonical atom, weighted by power."""
+    size = 2 * max(atoms.shape[3:])
+    power = (np.abs(np.fft.fft2(atoms, (size, size))) ** 2).sum(axis=(1, 2))
     down, right = np.ix_(np.fft.fftfreq(size), np.fft.fftfreq(size))
     radius = np.hypot(down, right)
     weights = power * (radius > 0) * (radius < 0.5)
-    measured = mean_angle(doubled_mean(stripe_angles(down, right), weights, axis=(1, 2)))
-    return measured if labels is None else np.where(np.isnan(labels), measured, labels)
+    return doubled_mean(stripe_angles(down, right), weights, axis=(1, 2))
