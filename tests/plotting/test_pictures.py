@@ -14,6 +14,7 @@ from reference import Case
 import striate
 from striate import InputError
 from striate.plotting.hues import ORIENTATION_COLOURS
+from striate.plotting.saving import save_figure
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +82,13 @@ def test_results_show_themselves_in_a_notebook(code, photo, events):
         for place in (places, places[:, 0])
     ]
     assert [value for value in values if not is_a_picture(value)] == []
+
+
+def test_a_user_s_layout_settings_do_not_change_a_saved_picture(code, tmp_path):
+    save_figure(striate.plot_code(code).figure, tmp_path / "plain.png")
+    with matplotlib.rc_context({"figure.autolayout": True, "image.origin": "lower"}):
+        save_figure(striate.plot_code(code).figure, tmp_path / "own.png")
+    assert (tmp_path / "own.png").read_bytes() == (tmp_path / "plain.png").read_bytes()
 
 
 def test_matplotlib_loads_only_for_a_picture():

@@ -2,6 +2,7 @@
 
 import threading
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -13,8 +14,13 @@ _DOTS_PER_INCH = {".png": 130, ".pdf": 300, ".svg": 300, ".jpg": 130, ".jpeg": 1
 PICTURE_SUFFIXES = tuple(_DOTS_PER_INCH)
 # Without a date, equal figures give equal bytes.
 _METADATA = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
-_TRUETYPE = 42  # journals refuse Matplotlib's default, Type 3
-# Matplotlib reads the font type from its global settings alone, so they change for a moment.
+_SETTINGS: Any = {
+    "pdf.fonttype": 42,  # TrueType; journals refuse Matplotlib's default, Type 3
+    # Either would bring a layout engine back after `_fix_layout`.
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+}
+# Matplotlib reads these from its global settings alone, so they change for a moment.
 _SETTINGS_LOCK = threading.Lock()
 
 
@@ -28,12 +34,12 @@ def save_figure(figure: Figure, path: PathLike) -> None:
         raise InputError(
             f"cannot draw to {path}: end its name in one of {', '.join(_DOTS_PER_INCH)}"
         )
-    _fix_layout(figure)
     with (
         atomic_path(path) as partial,
         _SETTINGS_LOCK,
-        matplotlib.rc_context({"pdf.fonttype": _TRUETYPE}),
+        matplotlib.rc_context(_SETTINGS),
     ):
+        _fix_layout(figure)
         figure.savefig(
             partial, format=suffix[1:], dpi=_DOTS_PER_INCH[suffix], metadata=_METADATA.get(suffix)
         )
