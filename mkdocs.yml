@@ -53,6 +53,7 @@ nav:
   - Home: index.md
   - choosing.md
   - Tutorials:
+      - Code photographs: tutorial-vision.md
       - Restore a microscope stack: tutorial-imaging.md
       - Find the events in a recording: tutorial-recordings.md
   - Coding:
