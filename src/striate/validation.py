@@ -1,4 +1,4 @@
-"""Checks made once, at the door. Each raises `InputError`, calling the value by its `name`."""
+"""Checks of what users pass in. Each raises `InputError`, calling the value by its `name`."""
 
 import math
 import numbers

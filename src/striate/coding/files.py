@@ -52,10 +52,16 @@ class Outcome:
         input: Its path.
         code: Its code's path from the output folder; empty if it has none.
         status: "coded", "reused", "unconverged", "failed", or "skipped" for its format.
-        psnr, restored_psnr, sparseness, nnz, objective, gap: As in `Code`; None without a code.
+        psnr: As in `Code`; None without a code.
+        restored_psnr: As in `Code`; None without a code.
+        sparseness: As in `Code`; None without a code.
+        nnz: As in `Code`; None without a code.
+        objective: As in `Code`; None without a code.
+        gap: As in `Code`; None without a code.
         seconds: The time that coding took.
         code_bytes: The size of the code's file.
-        map_bytes, scale: As in `Code`.
+        map_bytes: As in `Code`.
+        scale: As in `Code`.
         message: Why it failed or was skipped, or what is doubtful about its code, such as that
             it is empty.
     """

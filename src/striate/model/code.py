@@ -147,7 +147,7 @@ class Code(ShownAsPicture):
     def restored_psnr(self) -> float:
         """In dB, of `reconstruct()`, after any `operator`, against the input; NaN without the maps.
 
-        The stored low-pass flatters it.
+        It includes the low-pass, which is stored and not coded, so it is high even for a poor code.
         """
         misfit = self.restored_misfit if self.dictionary.preprocessing else self.misfit
         return math.nan if misfit is None or not self.has_maps else misfit.psnr(self._known_samples)
