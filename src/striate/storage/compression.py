@@ -28,8 +28,7 @@ def compress(arrays: Mapping[str, np.ndarray]) -> tuple[dict[str, Any], dict[str
         stored = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
         numbers = _fold(stored) if stored.dtype.kind == "i" else stored
         planes = numbers.reshape(-1).view(np.uint8).reshape(-1, stored.itemsize).T
-        rows = np.ascontiguousarray(planes)
-        frames = [imagecodecs.zstd_encode(row.tobytes(), _LEVEL) for row in rows if row.size]
+        frames = [imagecodecs.zstd_encode(row.tobytes(), _LEVEL) for row in planes if row.size]
         layouts[name] = {"dtype": stored.dtype.str, "shape": array.shape}
         entries[name + COMPRESSED_SUFFIX] = np.frombuffer(b"".join(frames), np.uint8)
     return layouts, entries
