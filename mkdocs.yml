@@ -65,6 +65,7 @@ nav:
       - examples.md
   - Restoration:
       - restoration.md
+      - deblurring.md
   - Recordings:
       - recordings.md
       - events.md

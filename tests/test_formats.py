@@ -20,10 +20,12 @@ from striate import (
     Code,
     Dictionary,
     InputError,
+    deblur,
     denoise,
     learn_dictionary,
     lista,
     random_dictionary,
+    upscale,
 )
 from striate.learning.checkpoint import Checkpoint
 from striate.storage.archive import open_archive, save_archive
@@ -83,6 +85,19 @@ def test_a_second_version_restorer_and_a_calibration_open_with_their_old_results
     np.testing.assert_allclose(restored.mean[0], expected, atol=2e-5)
     corrected = denoise(np.eye(6), 0.1, model=model, calibration=calibration)
     np.testing.assert_allclose(corrected.std, 2 * restored.std)
+
+
+def test_a_deconvolver_opens_with_its_old_results():
+    model = FIXTURES / "deconvolver-1.npz"
+    sharp = deblur(np.eye(6), [[1, 2], [0, 1]], 0.1, model=model)
+    large = upscale(np.eye(3), 2, 0, model=model)
+    expected = [
+        [0.3895, 0.4667, -0.0147, 0.0688],
+        [0.0568, 0.0554, 0.0593, 0.0296],
+        [0.2534, 1.3363, 1.0396, -0.0832],
+    ]
+    found = [sharp.mean[2, 1:5], sharp.std[2, 1:5], large.mean[2, 1:5]]
+    np.testing.assert_allclose(found, expected, atol=2e-4)
 
 
 def test_a_third_version_code_opens_with_its_whole_problem():

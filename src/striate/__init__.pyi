@@ -51,7 +51,9 @@ from .plotting.restorations import plot_restored as plot_restored
 from .recordings.read import read_recording as read_recording
 from .recordings.recording import Recording as Recording
 from .restoration import calibrate as calibrate
+from .restoration import deblur as deblur
 from .restoration import denoise as denoise
 from .restoration import inpaint as inpaint
+from .restoration import upscale as upscale
 
 __version__: str

@@ -86,7 +86,7 @@ def test_the_shipped_weights_are_small():
         path.stat().st_size for path in Path(restoration.__file__).with_name("weights").iterdir()
     ]
     assert len(sizes) == 4
-    assert sum(sizes) < 15e6
+    assert sum(sizes) < 25e6
 
 
 def test_training_improves_a_copy(tiny, photo, colour_photo):

@@ -42,7 +42,8 @@ _CODING = (
     events.events,
     compare.compare,
 )
-for command in (*_CODING, restore.denoise, restore.inpaint, calibrate.calibrate, train.train):
+_RESTORING = (restore.denoise, restore.inpaint, restore.deblur, restore.upscale)
+for command in (*_CODING, *_RESTORING, calibrate.calibrate, train.train):
     app.command()(command)
 app.add_typer(dictionary.app, name="dictionary")
 app.add_typer(reproduce.app, name="reproduce")

@@ -85,7 +85,7 @@ def encode(
     """Write one sparse code for each input. A stopped run resumes."""
     from striate.coding.files import encode_files
     from striate.coding.sources import sought_by
-    from striate.images.files import read_mask
+    from striate.images.files import read_mask, read_values
 
     if preprocessing and not dictionary:
         raise InputError(
@@ -116,7 +116,7 @@ def encode(
             target_nonzeros=target_nonzeros,
             ridge=ridge,
             **problem.grouping(groups, channel_axis),
-            sample_weights=problem.read_values(sample_weights) if sample_weights else None,
+            sample_weights=read_values(sample_weights) if sample_weights else None,
             huber=huber,
             operator=problem.read_blur(psf, step, cropped and boundary is options.Boundary.zero),
             background=background,

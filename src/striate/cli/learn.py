@@ -96,6 +96,7 @@ def learn(
 ) -> None:
     """Learn a dictionary. A stopped run resumes from OUTPUT.checkpoint."""
     from striate.coding.sources import RECORDINGS
+    from striate.images.files import read_values
     from striate.learning.learn import learn_dictionary
     from striate.learning.sources import sought_for
     from striate.learning.starts import default_start
@@ -145,7 +146,7 @@ def learn(
             target_nonzeros=target_nonzeros,
             ridge=ridge,
             **problem.grouping(groups, channel_axis),
-            sample_weights=problem.read_values(sample_weights) if sample_weights else None,
+            sample_weights=read_values(sample_weights) if sample_weights else None,
             huber=huber,
             operator=problem.read_blur(psf, step, cropped and boundary is options.Boundary.zero),
             background=background,

@@ -9,8 +9,6 @@ import typer
 from striate.errors import InputError
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from striate.operators.blur import Blur
 
 
@@ -65,26 +63,11 @@ def grouping(groups: Grouping | None, channel_axis: int | None) -> dict[str, Any
 
 def read_blur(psf: Path | None, step: int, cropped: bool) -> "Blur | None":
     """The blur of a PSF's file, whose units are arbitrary."""
-    from striate.operators.blur import Blur, psf_array
+    from striate.images.files import read_values
+    from striate.operators.blur import Blur, unit_psf
 
     if psf is None:
         if step != 1:
             raise InputError("--step needs --psf")
         return None
-    values = psf_array(read_values(psf))
-    if not values.sum() > 0:
-        raise InputError(
-            f"{psf} does not sum to a positive number, as a point-spread function must"
-        )
-    return Blur(values / values.sum(), step, cropped=cropped)
-
-
-def read_values(path: Path) -> "np.ndarray":
-    """The numbers in an array's or an image's file; a grey picture may be stored as colour."""
-    from striate.images.colour import without_equal_colours
-    from striate.images.files import read_array, read_image_data
-    from striate.images.formats import is_array_file
-
-    if is_array_file(path):
-        return read_array(path)
-    return without_equal_colours(read_image_data(path)).pixels
+    return Blur(unit_psf(read_values(psf)), step, cropped=cropped)

@@ -1,4 +1,4 @@
-"""`striate denoise` and `striate inpaint`."""
+"""`striate denoise`, `inpaint`, `deblur` and `upscale`."""
 
 import time
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from striate.restoration.files import Recipe
+    from striate.restoration.optics import Optics
 
 _SIGMA = "White noise's standard deviation in the image's own levels, such as 25 of 255."
 Output = Annotated[
@@ -43,6 +44,27 @@ Mask = Annotated[
 ]
 Invert = Annotated[
     bool, typer.Option("--invert-mask", help="The mask is white where the holes are.")
+]
+Psf = Annotated[
+    str,
+    typer.Option(
+        metavar="FILE|WIDTH",
+        help="The image of a point, as a picture or .npy; or a Gaussian's sigma in pixels.",
+    ),
+]
+Boundary = Annotated[
+    str,
+    typer.Option(
+        metavar="open|periodic", help="Whether the scene goes on beyond the frame, or wraps around."
+    ),
+]
+Factor = Annotated[int, typer.Option(help="2, 3 or 4.")]
+Method = Annotated[
+    str,
+    typer.Option(
+        metavar="bicubic|bilinear|lanczos|box",
+        help="How the image was reduced; box is a camera's binning.",
+    ),
 ]
 Model = Annotated[
     str | None, typer.Option(help="A file from `striate train`. [default: the shipped networks]")
@@ -123,17 +145,88 @@ def inpaint(
     ).run()
 
 
+def deblur(
+    inputs: options.Inputs,
+    psf: Psf,
+    output: Output,
+    boundary: Boundary = "open",
+    sigma: Sigma = None,
+    axes: options.Axes = None,
+    model: Model = None,
+    picture: Picture = None,
+    device: options.Device = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Undo a known blur, and say how sure each pixel is."""
+    from striate.restoration.optics import Optics
+
+    try:
+        width_or_file: float | str = float(psf)
+    except ValueError:
+        width_or_file = psf
+    _Command(
+        inputs=inputs,
+        output=output,
+        optics=Optics.of_psf(width_or_file, boundary),
+        psf_file=psf,
+        sigma=sigma,
+        axes=axes,
+        model=model,
+        picture=picture,
+        device=device,
+        workers=workers,
+        scheduler=scheduler,
+        as_json=as_json,
+    ).run()
+
+
+def upscale(
+    inputs: options.Inputs,
+    output: Output,
+    factor: Factor = 2,
+    method: Method = "bicubic",
+    sigma: Sigma = None,
+    axes: options.Axes = None,
+    model: Model = None,
+    picture: Picture = None,
+    device: options.Device = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Enlarge by undoing a resize, and say how sure each pixel is."""
+    from striate.restoration.optics import Optics
+
+    _Command(
+        inputs=inputs,
+        output=output,
+        optics=Optics.of_resize(factor, method),
+        sigma=sigma,
+        axes=axes,
+        model=model,
+        picture=picture,
+        device=device,
+        workers=workers,
+        scheduler=scheduler,
+        as_json=as_json,
+    ).run()
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Command:
-    """The options of either command. Without a mask it denoises."""
+    """The options of any of these commands. With neither a mask nor optics, it denoises."""
 
     inputs: list[Path]
     output: Path
     mask: Path | None = None
     invert: bool = False
+    optics: "Optics | None" = None
+    psf_file: str | None = None
     sigma: float | None
     axes: str | None
-    calibration: Path | None
+    calibration: Path | None = None
     model: str | None
     picture: bool | None
     device: str | None
@@ -161,6 +254,7 @@ class _Command:
         return Recipe(
             sigma=self.sigma,
             mask=known,
+            optics=self.optics,
             axes=self.axes,
             calibration=str(self.calibration) if self.calibration else None,
             model=self.model,
@@ -186,7 +280,9 @@ class _Command:
         beside = map(output.with_name, companions(output.stem, output, has_picture))
         files = dict(zip(("output", "std", "picture"), (output, *beside), strict=False))
         for path in files.values():
-            options.protect_inputs(path, source, self.mask, self.model, self.calibration)
+            options.protect_inputs(
+                path, source, self.mask, self.psf_file, self.model, self.calibration
+            )
         with progress_bar("Restoring", compiles=False) as update:
             row = restore_file(
                 source,

@@ -18,6 +18,9 @@ def train(
     colour: Annotated[
         bool, typer.Option("--colour", help="Start a network for colour images.")
     ] = False,
+    blur: Annotated[
+        bool, typer.Option("--blur", help="Train for deblur and upscale instead.")
+    ] = False,
     dictionary: Annotated[
         str | None,
         typer.Option("--dictionary", "-d", help="Start from these atoms. [default: log-Gabor]"),
@@ -45,10 +48,14 @@ def train(
         )
     files = [file.path for file in options.find_inputs(inputs).files]
     checkpoint = options.checkpoint_for(output, start, dictionary, *files)
+    network: restoration.ConvLista | restoration.Deconvolver
     if start:
-        network = restoration.ConvLista.load(start)
+        network = (restoration.Deconvolver if blur else restoration.ConvLista).load(start)
+    elif blur and not dictionary:  # around a coder that can already denoise
+        network = restoration.Deconvolver("colour" if colour else "grey", seed=seed)
     else:
-        network = restoration.ConvLista(dictionary or restoration.default_start(colour), seed=seed)
+        coder = restoration.ConvLista(dictionary or restoration.default_start(colour), seed=seed)
+        network = restoration.Deconvolver(coder, seed=seed) if blur else coder
     options.limit_torch(workers)
     began, skipped = time.perf_counter(), Skipped()
     with progress_bar("Training") as update:

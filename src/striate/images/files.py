@@ -78,6 +78,13 @@ def read_array(path: PathLike) -> np.ndarray:
     return array.astype(array.dtype.name, copy=False)  # in this machine's byte order
 
 
+def read_values(path: Path) -> np.ndarray:
+    """The numbers in an array's or an image's file; a grey picture may be stored as colour."""
+    if is_array_file(path):
+        return read_array(path)
+    return without_equal_colours(read_image_data(path)).pixels
+
+
 def read_mask(path: Path) -> np.ndarray:
     """Read which samples are known.
 

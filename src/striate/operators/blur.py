@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from striate.errors import InputError
 from striate.validation import real_array, require_finite, whole_number
 
+_LEAST_SUM = 1e-6  # of the sum of its magnitudes; any less is rounding
 _MAX_SHARE_OUTSIDE = 1e-3  # of a PSF's weight, for a sample that counts as wholly within the frame
 
 
@@ -28,6 +29,15 @@ def psf_array(values: ArrayLike) -> np.ndarray:
         raise InputError("the PSF is all zeros, so nothing of the scene would be seen")
     psf.flags.writeable = False
     return psf
+
+
+def unit_psf(values: ArrayLike) -> np.ndarray:
+    """A point-spread function whose units are arbitrary, checked and scaled to sum to 1."""
+    psf = psf_array(values)
+    psf = psf / np.abs(psf).max()  # so that the sum cannot overflow
+    if psf.sum() <= _LEAST_SUM * np.abs(psf).sum():
+        raise InputError("the PSF does not sum to a positive number, as the image of a point does")
+    return psf / psf.sum()
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)

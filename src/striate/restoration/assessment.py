@@ -23,6 +23,8 @@ _MOST_PLANES = 32
 _LEAST_PIXELS = 32 * 32
 _ENOUGH_TO_SHOW_NOISE = 64  # samples, whose range is then almost surely more than their sigma
 _MOST_FOR_NONE = 0.005  # of the span; stronger noise is always given a kind
+_BLOCK = 8
+_FLAT = 1.15  # real exposures have blocks under 1 times their noise, and texture none under 1.35
 _UNEQUAL_SPANS = 8.0  # a photograph's colours differ by less
 
 
@@ -121,6 +123,36 @@ def assess(channel: Channel, may_split: bool) -> list[Assessment]:
     return [found.assessment(cleaned)]
 
 
+def assess_reduced(channel: Channel, may_split: bool) -> list[Assessment]:
+    """`assess`, for an image that was made smaller, where fine texture can pass for noise.
+
+    Noise that is in doubt is kept, as part of the scene.
+    """
+    if not _is_large_enough(channel):
+        return [assume_white(channel, 0.0)]
+    found = assess(channel, may_split)
+    if all(part.kind in ("none", "white") or _shows_alone(part) for part in found):
+        return found
+    return [assume_white(channel, 0.0)]
+
+
+def _shows_alone(assessment: Assessment) -> bool:
+    """Whether some blocks of the first plane vary no more than their noise would make them."""
+    channel = assessment.channel
+    plane = channel.observe(next(channel.indices())).image[0]
+    blocks = plane.unfold(1, _BLOCK, _BLOCK).unfold(2, _BLOCK, _BLOCK)
+    variances, means = torch.var_mean(blocks, (3, 4), correction=0)
+    ratios = variances.mean(0) / assessment.profile.variance_at(means[None])[0].mean(0)
+    unclipped = ratios[((means - 0.5).abs() < 0.47).any(0)].numpy()
+    return unclipped.size == 0 or bool(np.quantile(unclipped, 0.05) < _FLAT**2)
+
+
+def _is_large_enough(channel: Channel) -> bool:
+    """For the estimator."""
+    has_enough = channel.stored.size >= _LEAST_PIXELS * channel.colours
+    return has_enough and min(channel.stored.shape[-2:]) >= PATCH
+
+
 @dataclass(frozen=True)
 class _Found:
     """The estimator's answer, and `(colours, knots)`, how much of the image is near each knot."""
@@ -148,8 +180,7 @@ class _Found:
 @torch.no_grad()
 def _estimate(channel: Channel) -> _Found | None:
     """None if the channel is too small or too blank to show the estimator enough."""
-    sides = channel.stored.shape[-2:]
-    if min(sides) < PATCH or channel.stored.size < _LEAST_PIXELS * channel.colours:
+    if not _is_large_enough(channel):
         return None
     indices = list(channel.indices())
     indices = indices[:: math.ceil(len(indices) / _MOST_PLANES)]

@@ -1,5 +1,6 @@
 """How a noise profile reaches the network."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -34,13 +35,35 @@ class Inputs(NamedTuple):
     noise_kind: Tensor
 
 
+class Guidance(NamedTuple):
+    """What a `Conditioning` tells the layers.
+
+    Attributes:
+        near: Is added to the first context.
+        adjustments: `(batch, features, 1, 1)`, of every layer's gains and thresholds.
+    """
+
+    near: Tensor
+    adjustments: Tensor
+
+    def joined(self, other: "Guidance | None") -> "Guidance":
+        """What both tell."""
+        if other is None:
+            return self
+        return Guidance(self.near + other.near, self.adjustments + other.adjustments)
+
+
+def padded_blocks(pixels: Tensor, alignment: int) -> Tensor:
+    """`to_blocks`, with zeros after the last row and column up to a multiple of `alignment`."""
+    height, width = pixels.shape[2:]
+    return to_blocks(pad(pixels, (0, -width % alignment, 0, -height % alignment)))
+
+
 def gather_inputs(seen: Observation, noise: NoiseProfile, alignment: int) -> Inputs:
     """Everything that the network reads. All but `known` and `noise_kind` scale with the image."""
     height, width = seen.image.shape[2:]
     margins = (0, -width % alignment, 0, -height % alignment)
-
-    def blocks(pixels: Tensor) -> Tensor:
-        return to_blocks(pad(pixels, margins))
+    blocks = partial(padded_blocks, alignment=alignment)
 
     brightness = local_brightness(pad(seen.image, margins, "replicate"))
     level = (noise.variance_at(brightness) + 1e-30).sqrt()
@@ -74,28 +97,36 @@ def gather_inputs(seen: Observation, noise: NoiseProfile, alignment: int) -> Inp
 
 
 class Conditioning(nn.Module):
-    """Adapts the network to noise that is not white. It starts with no effect.
+    """Adapts the network to what it is told: of noise that is not white, or of a blur.
+
+    It starts with no effect.
 
     Args:
-        channels: Of the image.
+        maps: The number of maps on the grid of blocks. They scale with the image.
+        kinds: The number of features that hold for the whole image. They have no units.
         width: Of the near surroundings.
-        sizes: Of the vectors that `adjustments` returns.
+        adjustments: Their number.
         generator: For the random start.
     """
 
     def __init__(
-        self, channels: int, width: int, sizes: list[int], generator: torch.Generator
+        self, maps: int, kinds: int, width: int, adjustments: int, generator: torch.Generator
     ) -> None:
         super().__init__()
-        self.sizes = sizes
-        maps = channels * (3 + BANDS + 2 * STRIDE**2)
         self.look = Filter(maps, width, 1, 0.0, generator)
-        kinds = channels * BANDS + 1
         draws = torch.randn(kinds + 1, _HIDDEN, generator=generator, device="cpu")
         self.hidden = nn.Parameter(draws / kinds**0.5)  # its last row is the bias
-        self.output = nn.Parameter(draws.new_zeros(_HIDDEN, sum(sizes)))
+        self.output = nn.Parameter(draws.new_zeros(_HIDDEN, adjustments))
 
-    def adjustments(self, noise_kind: Tensor) -> tuple[Tensor, ...]:
-        """One `(batch, size, 1, 1)` tensor for each of `sizes`."""
-        hidden = silu(noise_kind @ self.hidden[:-1] + self.hidden[-1])
-        return (hidden @ self.output / _HIDDEN**0.5)[..., None, None].split(self.sizes, 1)
+    @staticmethod
+    def on_noise(
+        channels: int, width: int, adjustments: int, generator: torch.Generator
+    ) -> "Conditioning":
+        """The one that reads `Inputs.noise_maps` and `Inputs.noise_kind`."""
+        maps, kinds = channels * (3 + BANDS + 2 * STRIDE**2), channels * BANDS + 1
+        return Conditioning(maps, kinds, width, adjustments, generator)
+
+    def forward(self, maps: Tensor, kinds: Tensor) -> Guidance:
+        """For `(batch, maps, h / 2, w / 2)` and `(batch, kinds)`."""
+        hidden = silu(kinds @ self.hidden[:-1] + self.hidden[-1])
+        return Guidance(self.look(maps), (hidden @ self.output / _HIDDEN**0.5)[..., None, None])

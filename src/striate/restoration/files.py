@@ -1,4 +1,4 @@
-"""Denoise or inpaint files, and give each back as it came, with a map of its errors."""
+"""Restore files, and give each back as it came, with a map of its errors."""
 
 import os
 import time
@@ -15,6 +15,7 @@ from striate.batch.tasks import Task
 from striate.errors import InputError
 from striate.images.axes import fit_mask
 from striate.images.depth import round_to
+from striate.images.enlarging import with_finer_pixels
 from striate.images.files import read_image_data
 from striate.images.folders import Inputs
 from striate.images.formats import TIFF, is_array_file
@@ -26,9 +27,13 @@ from striate.images.writing import (
     write_array,
     write_image,
 )
+from striate.restoration.axes import Axes
 from striate.restoration.calibration import Calibration
+from striate.restoration.deconvolver import Deconvolver
+from striate.restoration.denoising import inpaint
 from striate.restoration.network import SHIPPED_FOLDER, ConvLista
-from striate.restoration.restore import denoise, inpaint
+from striate.restoration.optics import Optics
+from striate.restoration.pipeline import restore
 from striate.restoration.restored import Restored
 from striate.runtime.devices import torch_device
 from striate.runtime.pool import Pool
@@ -41,6 +46,7 @@ Draw = Callable[[Path, np.ndarray, np.ndarray | None, np.ndarray, np.ndarray], N
 """Saves a picture of one plane: of its input, its mask if any, the result and its errors."""
 
 _ROUNDING_NOISE = 12**-0.5
+_NOTABLE_CLIPPING = 1.2  # a peak over the most that the file holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +55,8 @@ class Recipe:
 
     Attributes:
         sigma: White noise's standard deviation in a file's own levels; None to find the noise.
-        mask: True where the pixels are known, to inpaint; None to denoise.
+        mask: True where the pixels are known, to inpaint.
+        optics: The blur or the resize to undo, if any.
         axes: Letters such as "ZCYX", in place of those that the files name.
         calibration: A file from `striate calibrate`, which corrects the error bars.
         model: A network's file or name; by default, the shipped one.
@@ -58,6 +65,7 @@ class Recipe:
 
     sigma: float | None = None
     mask: np.ndarray | None = None
+    optics: Optics | None = None
     axes: str | None = None
     calibration: str | None = None
     model: str | None = None
@@ -191,7 +199,7 @@ def _restorer(recipe: Recipe, draw: Draw | None, client: Any) -> "_Restorer":
         torch_device(recipe.device)
     # A fault in these would fail every file, so it is raised before any work.
     if recipe.model:
-        ConvLista.load(recipe.model)
+        (Deconvolver if recipe.optics else ConvLista).load(recipe.model)
     if recipe.calibration:
         Calibration.load(recipe.calibration)
     recipe = recipe.with_files(os.path.abspath)  # a worker has another working folder
@@ -235,8 +243,9 @@ class _Restorer:
             if self.draw:
                 self.draw(paths[2], *_middle_planes(image, known, mean, std))
             mean *= levels
-            lost = _write_result(paths[0], image, mean, is_bounded=known is None)
-            write_image(paths[1], image.measurement(std))
+            result = with_finer_pixels(image, mean)
+            lost = _write_result(paths[0], result, image, self.recipe)
+            write_image(paths[1], result.measurement(std))
             facts["message"] = describe_losses(task.result, lost) if lost else ""
             facts["seconds"] = time.perf_counter() - start
         return RestoredFile(task.name, task.result, "restored", **facts)
@@ -250,14 +259,15 @@ class _Restorer:
             )
         level = None if sigma is None else sigma / levels
         options: dict[str, Any] = {
-            "axes": image.axes,
             "calibration": recipe.calibration,
             "model": recipe.model,
             "device": recipe.device,
             "progress": self.progress,
         }
         if known is None:
-            return denoise(image.pixels, level, **options)
+            array, axes = Axes.of(image.pixels, image.axes)
+            return restore(array, axes, level, optics=recipe.optics, **options)
+        options["axes"] = image.axes
         return inpaint(image.pixels, known, "auto" if level is None else level, **options)
 
 
@@ -281,14 +291,20 @@ def _error_facts(std: np.ndarray, known: np.ndarray | None) -> dict[str, float]:
     }
 
 
-def _write_result(path: Path, image: ImageData, mean: np.ndarray, is_bounded: bool) -> list[str]:
-    """`mean` is in the file's levels. Holes may hide values above all that the input has."""
+def _write_result(path: Path, result: ImageData, given: ImageData, recipe: Recipe) -> list[str]:
+    """`result` holds floats, in the file's levels. Returns in words what the file lacks."""
     if is_array_file(path):
-        write_array(path, mean)
+        write_array(path, result.pixels)
         return []
-    ceiling = image.scale if is_bounded else image.metadata.declared_scale
-    pixels = round_to(mean, image.pixels.dtype, ceiling)
-    return write_image(path, replace(image, pixels=pixels), image.scale)
+    # Holes and blur may hide values above all that the input has.
+    is_bounded = recipe.mask is None and recipe.optics is None
+    ceiling = given.scale if is_bounded else given.metadata.declared_scale
+    pixels = round_to(result.pixels, given.pixels.dtype, ceiling)
+    lost = write_image(path, replace(result, pixels=pixels), given.scale)
+    peak, kept = float(result.pixels.max()), float(pixels.max())
+    if recipe.optics and peak > _NOTABLE_CLIPPING * kept + 1:
+        lost.append(f"its peaks, which reach {peak:.0f} but were cut at {kept:g}; .npy keeps them")
+    return lost
 
 
 def _middle_planes(

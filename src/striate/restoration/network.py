@@ -3,7 +3,7 @@
 import os
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from striate.errors import InputError
 from striate.model.dictionary import Dictionary, DictionaryLike, as_dictionary
 from striate.model.distributions.posterior_layer import posterior_layer
 from striate.model.distributions.spike_and_slab import SpikeAndSlab
-from striate.restoration.conditioning import Conditioning, Inputs, gather_inputs
+from striate.restoration.conditioning import Conditioning, Guidance, Inputs, gather_inputs
 from striate.restoration.layers import (
     STRIDE,
     CoarseContext,
@@ -94,9 +94,8 @@ class ConvLista(nn.Module):
         self.analyses = nn.ParameterList(atoms.clone() for _ in range(depth))
         self.syntheses = nn.ParameterList(atoms.clone() for _ in range(depth))
         self.look = Filter(block + 2 * STRIDE**2, width, 3, 1.0, generator)
-        self.contexts = nn.ModuleList(
-            Context(count, width, layer % 2 == 1, generator) for layer in range(depth)
-        )
+        contexts = [Context(count, width, layer % 2 == 1, generator) for layer in range(depth)]
+        self.contexts = nn.ModuleList(contexts)
         self.thresholds = nn.ModuleList(
             Filter(width, count, 1, 0.03, generator) for _ in range(depth - 1)
         )
@@ -106,6 +105,8 @@ class ConvLista(nn.Module):
         self.log_odds = nn.Parameter(atoms.new_zeros(count, 1, 1))
         self.log_spread = nn.Parameter(atoms.new_zeros(count, 1, 1, 1))
         self.misfit = Filter(width, 4 * block, 1, 0.02, generator)
+        # What `Guidance` adjusts: for each layer in turn, its context's gains and its thresholds.
+        self.adjustable = [size for context in contexts for size in (context.features, count)]
         self.conditioning: Conditioning | None = None
         self.slab_mean: Filter | None = None
         self.float()  # whatever the default type
@@ -120,14 +121,14 @@ class ConvLista(nn.Module):
         """
         if not self.white_only:
             return
-        count, sizes = len(self.log_odds), []
         for context in self.contexts:
             assert isinstance(context, Context)
-            sizes += [context.features, count]
             if context.down is not None:
                 context.coarse = CoarseContext(context.features, generator)
-        self.conditioning = Conditioning(self.channels, self.width, sizes, generator)
-        self.slab_mean = Filter(self.width, count, 1, 0.0, generator)
+        self.conditioning = Conditioning.on_noise(
+            self.channels, self.width, sum(self.adjustable), generator
+        )
+        self.slab_mean = Filter(self.width, len(self.log_odds), 1, 0.0, generator)
         self.to(self.root_step)
 
     @property
@@ -180,17 +181,38 @@ class ConvLista(nn.Module):
         Returns:
             As `forward` does.
         """
+        return self.infer_guided(seen, noise, None)[0]
+
+    def infer_guided(
+        self, seen: Observation, noise: NoiseProfile, guidance: Guidance | None
+    ) -> tuple[Prediction, Tensor]:
+        """`infer`, as one round of a `Deconvolver`.
+
+        Args:
+            seen: The images and their holes.
+            noise: One profile for each.
+            guidance: What the caller knows beyond that.
+
+        Returns:
+            The prediction, and the last context, on the padded grid of blocks.
+        """
         height, width = seen.image.shape[2:]
-        mean, variance, belief = self._predict(gather_inputs(seen, noise, self.alignment))
-        return Prediction(
+        inputs = gather_inputs(seen, noise, self.alignment)
+        if self.conditioning is not None:
+            guidance = self.conditioning(inputs.noise_maps, inputs.noise_kind).joined(guidance)
+        belief, context = self._code(inputs, guidance)
+        mean, variance = self._pixels(inputs, belief, context)
+        prediction = Prediction(
             from_blocks(mean)[..., :height, :width] + seen.local_mean,
             from_blocks(variance)[..., :height, :width],
-            belief[..., : -(-height // STRIDE), : -(-width // STRIDE)],
+            belief[..., : -(-height // STRIDE), : -(-width // STRIDE)].scaled(self.root_step),
         )
+        return prediction, context
 
-    def _predict(self, inputs: Inputs) -> Prediction:
-        """The prediction of the detail, on the grid of blocks."""
-        belief, context = self._code(inputs)
+    def _pixels(
+        self, inputs: Inputs, belief: SpikeAndSlab, context: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The mean and the variance of the detail, on the grid of blocks."""
         atoms = self.syntheses[-1] * self.root_step
         synthesis = synthesise(belief.mean, atoms).to(inputs.detail.dtype)
 
@@ -205,16 +227,16 @@ class ConvLista(nn.Module):
         trust = inputs.known * misfit / (misfit + noise)
         mean = torch.lerp(synthesis, inputs.detail, trust)
         variance = (1 - trust) ** 2 * spread + trust**2 * noise
-        return Prediction(mean, variance, belief.scaled(self.root_step))
+        return mean, variance
 
-    def _code(self, inputs: Inputs) -> tuple[SpikeAndSlab, Tensor]:
+    def _code(self, inputs: Inputs, guidance: Guidance | None) -> tuple[SpikeAndSlab, Tensor]:
         """The coefficients' distribution in units of `root_step`, and the last context."""
         near = self.look(inputs.evidence)
         gains: list[Tensor | None] = [None] * self.depth
         bases = list(self.base_thresholds)
-        if self.conditioning is not None:
-            near = near + self.conditioning.look(inputs.noise_maps)
-            adjustments = self.conditioning.adjustments(inputs.noise_kind)
+        if guidance is not None:
+            near = near + guidance.near
+            adjustments = guidance.adjustments.split(self.adjustable, 1)
             gains = [1 + change for change in adjustments[::2]]
             bases = [base + change for base, change in zip(bases, adjustments[1::2], strict=True)]
 
@@ -247,9 +269,8 @@ class ConvLista(nn.Module):
         Args:
             path: Of the `.npz` file.
         """
-        arrays = {name: tensor.cpu().half().numpy() for name, tensor in self.state_dict().items()}
         fields = {"depth": self.depth, "width": self.width, "white_only": self.white_only}
-        save_archive(path, "restorer", FORMAT_VERSION, fields, arrays)
+        save_archive(path, "restorer", FORMAT_VERSION, fields, stored_weights(self))
 
     @staticmethod
     def load(source: PathLike) -> "ConvLista":
@@ -263,18 +284,31 @@ class ConvLista(nn.Module):
         """
         path = SHIPPED_FOLDER / f"{source}.npz" if source in ("grey", "colour") else source
         with open_archive(path, "restorer", FORMAT_VERSION) as (fields, arrays):
-            for name, array in arrays.items():
-                require_finite(array, name)
-            depth, width = len(arrays["base_thresholds"]), len(arrays["look.weight"])
-            if (depth, width) != (fields["depth"], fields["width"]):
-                raise InputError("its weights do not match its header")
-            atoms = from_blocks(torch.from_numpy(arrays["analyses.0"]).float())
             white_only = fields["version"] == 1 or fields["white_only"]
-            network = ConvLista(
-                Dictionary(atoms, channel_axis=1), depth, width, white_only=white_only
-            )
-            network.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
+            network = shaped_like(arrays, fields, white_only)
+            load_weights(network, arrays)
         return network
+
+
+def stored_weights(network: nn.Module) -> dict[str, np.ndarray]:
+    return {name: tensor.cpu().half().numpy() for name, tensor in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, arrays: dict[str, np.ndarray]) -> None:
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+
+
+def shaped_like(
+    arrays: dict[str, np.ndarray], header: dict[str, Any], white_only: bool, prefix: str = ""
+) -> ConvLista:
+    """An untrained network of the size of a file's, whose names start with `prefix`."""
+    for name, array in arrays.items():
+        require_finite(array, name)
+    depth, width = len(arrays[f"{prefix}base_thresholds"]), len(arrays[f"{prefix}look.weight"])
+    if (depth, width) != (header["depth"], header["width"]):
+        raise InputError("its weights do not match its header")
+    atoms = from_blocks(torch.from_numpy(arrays[f"{prefix}analyses.0"]).float())
+    return ConvLista(Dictionary(atoms, channel_axis=1), depth, width, white_only=white_only)
 
 
 def _starting_atoms(dictionary: Dictionary) -> Tensor:
@@ -286,7 +320,7 @@ def _starting_atoms(dictionary: Dictionary) -> Tensor:
     return atoms / atoms.square().sum((1, 2, 3), keepdim=True).sqrt().clamp(min=1e-20)
 
 
-def as_network(source: ConvLista | PathLike) -> ConvLista:
+def as_network(source: nn.Module | PathLike) -> ConvLista:
     if isinstance(source, ConvLista):
         return source
     if isinstance(source, str | os.PathLike):

@@ -25,9 +25,16 @@ class Observation(NamedTuple):
     known: Tensor
     doubt: Tensor
 
-    def window(self, rows: slice, columns: slice) -> "Observation":
-        """The part in these rows and columns."""
-        return Observation(*(part[..., rows, columns] for part in self))
+    @staticmethod
+    def whole(image: Tensor, local_mean: Tensor) -> "Observation":
+        """Of an image that has no holes."""
+        known = image.new_ones((), dtype=torch.bool).expand(image.shape)
+        return Observation(image, local_mean, known, image.new_zeros(()).expand(image.shape))
+
+    def window(self, rows: range, columns: range) -> "Observation":
+        """The part in these rows and columns. Those outside the image wrap around."""
+        down, across = map(_index, (rows, columns), self.image.shape[2:])
+        return Observation(*(part[..., down, :][..., across] for part in self))
 
     def to(self, like: Tensor) -> "Observation":
         """The same numbers, with the type and on the device of `like`."""
@@ -37,15 +44,22 @@ class Observation(NamedTuple):
 def observe(image: Tensor, mask: Tensor | None = None) -> Observation:
     """Prepare `(batch, channels, h, w)` images. `mask` broadcasts to them; holes are False."""
     if mask is None:
-        known = image.new_ones((), dtype=torch.bool).expand(image.shape)
-        doubt = image.new_zeros(()).expand(image.shape)
-    else:
-        known = mask.bool().expand(image.shape)
-        image, doubt = _fill_with_doubt(image, known)
+        return Observation.whole(image, _local_mean(image))
+    known = mask.bool().expand(image.shape)
+    image, doubt = _fill_with_doubt(image, known)
+    return Observation(image, _local_mean(image), known, doubt)
+
+
+def _index(places: range, size: int) -> slice | list[int]:
+    if places.start >= 0 and places.stop <= size:
+        return slice(places.start, places.stop)  # a view, not a copy
+    return [place % size for place in places]
+
+
+def _local_mean(image: Tensor) -> Tensor:
     height, width = image.shape[2:]
     grid = (math.ceil(height / _MEAN_SIDE), math.ceil(width / _MEAN_SIDE))
-    local_mean = interpolate(adaptive_avg_pool2d(image, grid), (height, width), mode="bilinear")
-    return Observation(image, local_mean, known, doubt)
+    return interpolate(adaptive_avg_pool2d(image, grid), (height, width), mode="bilinear")
 
 
 def _fill_with_doubt(image: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:

@@ -77,6 +77,25 @@ def local_brightness(image: Tensor) -> Tensor:
     return avg_pool2d(torch.nn.functional.pad(blocks, (1, 1, 1, 1), "replicate"), 3, stride=1)
 
 
+def band_weights(grid: tuple[int, int], like: Tensor) -> Tensor:
+    """`(bands, h, w / 2 + 1)`: smooth shares of each band in each frequency of a real FFT."""
+    down, across = torch.fft.fftfreq(grid[0]).to(like), torch.fft.rfftfreq(grid[1]).to(like)
+    # In the cosine transform's terms. The constant term joins the first band.
+    radius = (2 * PATCH * torch.hypot(down[:, None], across)).clamp(min=BAND_EDGES[0])
+    edges = like.new_tensor(BAND_EDGES).log2()[:, None, None]
+    return (-2 * (radius.log2() - (edges[:-1] + edges[1:]) / 2) ** 2).softmax(0)
+
+
+def to_opponent(image: Tensor) -> Tensor:
+    """`(..., 3, h, w)` colours as luma, red-blue and green-magenta. Grey stays as it is."""
+    return (_cosines(image.shape[-3]).to(image) @ image.flatten(-2)).view(image.shape)
+
+
+def from_opponent(image: Tensor) -> Tensor:
+    """The inverse of `to_opponent`."""
+    return (_cosines(image.shape[-3]).T.to(image) @ image.flatten(-2)).view(image.shape)
+
+
 def cut_patches(image: Tensor) -> Tensor:
     """The whole patches of a batch, as `(batch, patches, channels, PATCH, PATCH)`."""
     patches = image.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH)
@@ -85,9 +104,8 @@ def cut_patches(image: Tensor) -> Tensor:
 
 def patch_power(patches: Tensor) -> Tensor:
     """The squared cosine transform of `(..., channels, PATCH, PATCH)`, in opponent colours."""
-    colours, cosines = _cosines(patches.shape[-3]).to(patches), _cosines(PATCH).to(patches)
-    opponent = (colours @ patches.flatten(-2)).view(patches.shape)
-    return (cosines @ opponent @ cosines.T).square()
+    cosines = _cosines(PATCH).to(patches)
+    return (cosines @ to_opponent(patches) @ cosines.T).square()
 
 
 def measure_noise(noise: Tensor, noisy: Tensor, floor: Tensor, ceiling: Tensor) -> NoiseProfile:

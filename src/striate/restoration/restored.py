@@ -1,4 +1,4 @@
-"""What `denoise` and `inpaint` return."""
+"""What `denoise`, `inpaint`, `deblur` and `upscale` return."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Restored(ShownAsPicture):
     their own units.
 
     Attributes:
-        mean: The restored image, in the input's shape.
+        mean: The restored image, in the input's shape; from `upscale`, with more rows and columns.
         std: The standard deviation of each pixel's error.
         sigma: The standard deviation of the noise, as given or as found, over the whole image.
         noise: A description of the noise for each channel. A photograph's three colours share one.

@@ -13,6 +13,7 @@ from striate.images.files import read_image_data
 from striate.images.sources import Signals, as_sources
 from striate.model.dictionary import Dictionary
 from striate.model.gabor import log_gabor
+from striate.restoration.deconvolver import Deconvolver
 from striate.restoration.descent import Descent
 from striate.restoration.network import ConvLista, as_network
 from striate.restoration.simulation.scenes import collect_photographs
@@ -50,7 +51,7 @@ def default_start(colour: bool) -> Dictionary:
 
 def train(
     images: Signals,
-    start: ConvLista | PathLike,
+    start: ConvLista | Deconvolver | PathLike,
     *,
     steps: int = TRAINING_STEPS,
     batch: int = TRAINING_BATCH,
@@ -59,13 +60,15 @@ def train(
     checkpoint: PathLike | None = None,
     progress: Progress | None = None,
     on_bad_signal: Callable[[InputError], None] | None = None,
-) -> ConvLista:
+) -> ConvLista | Deconvolver:
     """Train a copy of a network to remove simulated noise of every kind, and to fill holes.
+
+    A `Deconvolver` learns instead to undo random blurs and resizes, with that noise.
 
     Args:
         images: Clean arrays of shape `(h, w)` or `(h, w, 3)`, files, or a folder. They are read
             once, into at most 512 MB.
-        start: A network, "grey", "colour" or a file.
+        start: A network; or a `ConvLista`'s file, "grey" or "colour".
         steps: Of the optimisers.
         batch: The crops of 80 x 80 in each step.
         seed: For the crops, the noise and the holes.
@@ -82,7 +85,7 @@ def train(
     seed = whole_number(seed, "seed", 0)
     if isinstance(images, np.ndarray) and images.shape[2:] in ((), (3,)):
         raise InputError("images must be many; pass one as [image]")
-    network = copy.deepcopy(as_network(start))
+    network = copy.deepcopy(start if isinstance(start, Deconvolver) else as_network(start))
     if network.channels not in (1, 3):
         raise InputError(f"a network is for 1 channel or 3, but this one has {network.channels}")
     place = torch_device(device or "cpu")
@@ -91,7 +94,8 @@ def train(
     weights = [tensor.cpu().numpy() for tensor in network.state_dict().values()]
     run = fingerprint(steps, batch, seed, photographs, weights)
 
-    network.extend_to_any_noise(torch.Generator("cpu").manual_seed(seed))
+    if isinstance(network, ConvLista):
+        network.extend_to_any_noise(torch.Generator("cpu").manual_seed(seed))
     network.to(place).requires_grad_()
     descent = Descent(network, has_native_bfloat16(place))
     state = TrainingState(checkpoint, run, {"network": network, **descent.optimisers})

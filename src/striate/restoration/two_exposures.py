@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter, uniform_filter
-from scipy.optimize import nnls
 
 from striate.errors import InputError
 from striate.restoration.axes import Axes
 from striate.restoration.calibration import Calibration, split_channels
+from striate.restoration.denoising import denoise
 from striate.restoration.network import ConvLista
-from striate.restoration.restore import denoise
 from striate.runtime.progress import Progress
 from striate.storage.atomic import PathLike
 from striate.validation import as_float
@@ -180,6 +179,8 @@ def _require_still(one: np.ndarray, other: np.ndarray, noise_variance: float) ->
 
 def _fit_correction(error: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
     """The gain and the offset that best turn each group's predicted variance into its error."""
+    from scipy.optimize import nnls  # slow to import, and `denoise` does without it
+
     if not predicted.any():
         raise InputError("no noise was found in the exposures, so they have no error bars to check")
     # A pixel's own prediction depends on its noise, so its surroundings choose its group.

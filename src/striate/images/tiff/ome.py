@@ -25,6 +25,15 @@ def with_sides_swapped(xml: str) -> str:
     return re.sub(r"(?<=\sPhysicalSize)[XY](?=(Unit)?=)", lambda side: other[side[0]], xml)
 
 
+def with_finer_pixels(xml: str, factor: int) -> str:
+    """`xml` for planes of `factor` times the rows and the columns, on the same ground."""
+    root = ElementTree.fromstring(xml)
+    for pixels in root.findall("{*}Image/{*}Pixels"):
+        for name in {"PhysicalSizeX", "PhysicalSizeY"} & set(pixels.attrib):
+            pixels.set(name, repr(float(pixels.attrib[name]) / factor))
+    return _to_text(root)
+
+
 def significant_bits(xml: str) -> int | None:
     """The depth that `xml` declares for its first image."""
     found = re.search(r'SignificantBits="(\d+)"', xml)

@@ -14,13 +14,12 @@ from striate.images.depth import with_declared_depth
 from striate.images.exif import EXIF_DAMAGE, TRANSPOSES, upright, upright_metadata
 from striate.images.image import ImageData
 from striate.images.metadata import Metadata, Resolution, TiffLayout
-from striate.images.tiff import ome, samples, unnamed
+from striate.images.tiff import geotiff, ome, samples, unnamed
 from striate.images.tiff.exif import read_exif
 from striate.images.tiff.series import main_series
 
 _IMAGEJ_STRUCTURE = ("ImageJ", "images", "channels", "slices", "frames", "hyperstack", "order")
 _SHAPED_STRUCTURE = ("shape", "axes", "truncated")
-_GEOTIFF_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42113)
 _UNITS = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "centimeter"}
 _PLAIN_KINDS = ("generic", "uniform")
 
@@ -120,7 +119,7 @@ def _layout(
         tags=tuple(
             (tag.code, int(tag.dtype), tag.count, tag.value)
             for tag in page.tags
-            if tag.code in _GEOTIFF_TAGS
+            if tag.code in geotiff.TAGS
         ),
         **_description(file, chosen),
     )

@@ -83,11 +83,9 @@ def draw_examples(
     for index, exposure in enumerate(drawn):
         if rng.random() < (holes_without_noise if exposure.sigma == 0 else _NOISY_WITH_HOLES):
             mask[index] = draw_mask(clean[index], rng)
-        limits[:, index] = _draw_limits(damaged[index], mask[index], rng)
-    profile = measure_noise(*map(torch.from_numpy, (noise, damaged, *limits)))
-    for index, exposure in enumerate(drawn):
-        if exposure.sigma is not None:
-            profile.variances[index], profile.spectrum[index] = exposure.sigma**2, 0
+        limits[:, index] = draw_limits(damaged[index], mask[index], rng)
+    profile = true_profiles(drawn, noise, damaged, limits)
+    for index in range(count):
         if rng.random() < _FRAMED:
             width = rng.integers(1, shape[1] // 2)
             clean[index, ..., :width] = damaged[index, ..., :width] = rng.uniform(*limits[:, index])
@@ -99,6 +97,17 @@ def draw_examples(
         noise=profile,
         misjudged=torch.from_numpy(misjudged),
     )
+
+
+def true_profiles(
+    drawn: list[Exposure], noise: np.ndarray, damaged: np.ndarray, limits: np.ndarray
+) -> NoiseProfile:
+    """As measured on the `noise`, unless it is known. `limits` are the floors and the ceilings."""
+    profile = measure_noise(*map(torch.from_numpy, (noise, damaged, *limits)))
+    for index, exposure in enumerate(drawn):
+        if exposure.sigma is not None:
+            profile.variances[index], profile.spectrum[index] = exposure.sigma**2, 0
+    return profile
 
 
 def misjudge(examples: Examples, rng: np.random.Generator) -> NoiseProfile:
@@ -121,7 +130,7 @@ def _draw_window(shape: tuple[int, int], rng: np.random.Generator) -> tuple[slic
     return slice(None), slice(top, top + shape[0]), slice(left, left + shape[1])
 
 
-def _draw_limits(
+def draw_limits(
     noisy: np.ndarray, mask: np.ndarray, rng: np.random.Generator
 ) -> tuple[float, float]:
     """The floor and ceiling of the larger image that this one might have been cut from."""

@@ -34,26 +34,28 @@ def noiseless(scenes: Scenes) -> Exposure:
     return Exposure(clean, clean, np.zeros_like(clean), sigma=0.0)
 
 
-def white(scenes: Scenes, scene: np.ndarray | None = None) -> Exposure:
+def white(scenes: Scenes, scene: np.ndarray | None = None, sigma: float | None = None) -> Exposure:
     """Gaussian noise of one level, which half the time is clipped and rounded as in a file."""
     rng, clean = scenes.rng, scenes.everyday() if scene is None else scene
-    sigma = (rng.uniform(10, 45) if rng.random() < 0.6 else log_uniform(rng, 1, 90)) / 255
+    if sigma is None:
+        sigma = (rng.uniform(10, 45) if rng.random() < 0.6 else log_uniform(rng, 1, 90)) / 255
     noise = sigma * white_noise(rng, clean.shape)
     noisy = round_to_8_bits(clean + noise) if rng.random() < 0.4 else clean + noise
     return Exposure(clean, noisy, noise, sigma, misjudged=0.02 if rng.random() < 0.4 else 0.0)
 
 
-def camera(scenes: Scenes) -> Exposure:
+def camera(scenes: Scenes, scene: np.ndarray | None = None) -> Exposure:
     """A camera's noise, with or without its own noise reduction."""
-    clean = scenes.through_a_lens()
+    clean = scenes.through_a_lens() if scene is None else scene
     noisy = photograph(clean, scenes.rng)
     return Exposure(clean, noisy, noisy - clean, misjudged=0.12)
 
 
-def photons(scenes: Scenes) -> Exposure:
+def photons(scenes: Scenes, scene: np.ndarray | None = None) -> Exposure:
     """Counts of photons, from under one a pixel to thousands, with an amplifier's noise."""
-    rng = scenes.rng
-    clean = scenes.specimen() if rng.random() < 0.8 else scenes.everyday()
+    rng, clean = scenes.rng, scene
+    if clean is None:
+        clean = scenes.specimen() if rng.random() < 0.8 else scenes.everyday()
     gain = 1 / (log_uniform(rng, 4, 600) if rng.random() < 0.9 else log_uniform(rng, 600, 2e4))
     noisy = rng.poisson(clean.clip(0) / gain).astype(np.float32)
     if rng.random() < 0.35:  # a multiplier gives each photon a random charge
