@@ -75,8 +75,7 @@ class GroupedConvolution:
         tiles, bits = operator.tiles, operator.layout.position_bits
         shape = tiles, self._labels.max() + 1, (1 << bits) // WORD_BITS
         out = groups.GroupScan(np.zeros(shape, np.int64), np.zeros(tiles), np.zeros(tiles))
-        everything = np.ones(len(held.keys), bool)
-        groups.mark_groups(*held, everything, self._labels, bits, out.chosen.reshape(tiles, -1))
+        groups.mark_groups(*held, self._labels, bits, out.chosen.reshape(tiles, -1))
         numbers = selection.as_array(signal.dtype)
         seconds = self.layers * scan_seconds(operator.atoms, math.prod(operator.shape))
         layers = signal.reshape(self.layers, -1, *operator.shape)

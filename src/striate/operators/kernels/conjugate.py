@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from striate.operators.kernels.compiler import kernel, subroutine
+from striate.operators.kernels.compiler import subroutine
 
 
 @subroutine
@@ -36,19 +36,3 @@ def turn_by(
         slope += value * gradient[n]
         curvature += value * value
     return slope, curvature
-
-
-@kernel
-def turn(
-    direction: np.ndarray,
-    gradient: np.ndarray,
-    last_gradient: np.ndarray,
-    scaled: np.ndarray,
-    last_descent: float,
-) -> tuple[float, float, float]:
-    """The next direction, in place. Returns the descent, the slope and the curvature."""
-    filtered, now = scaled.reshape(-1), gradient.reshape(-1)
-    descent, overlap = descent_and_overlap(filtered, now, last_gradient.reshape(-1))
-    memory = memory_of(descent, overlap, last_descent)
-    slope, curvature = turn_by(direction.reshape(-1), memory, filtered, now)
-    return descent, slope, curvature

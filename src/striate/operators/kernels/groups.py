@@ -8,7 +8,12 @@ from numba import uint64
 from striate.operators.kernels.compiler import kernel, subroutine
 from striate.operators.kernels.crew import Crew, claim, claimed
 from striate.operators.kernels.layout import WORD_BITS, Layout
-from striate.operators.kernels.scan import INVERSE_FLOOR, _choose, _correlate, _transform
+from striate.operators.kernels.scan import (
+    INVERSE_FLOOR,
+    choose_in_run,
+    correlate_band,
+    transform_window,
+)
 from striate.operators.kernels.scan_table import SCAN_ATOMS, ScanTable
 from striate.operators.kernels.vectors import lanes, lowest_bit, zero_run
 from striate.operators.kernels.windows import fill_window, new_window, scratch
@@ -59,16 +64,15 @@ def number_groups(
 def mark_groups(
     starts: np.ndarray,
     keys: np.ndarray,
-    keep: np.ndarray,
     labels: np.ndarray,
     position_bits: int,
     words: np.ndarray,
 ) -> None:
-    """Set the bits of the groups of the coefficients to `keep`, in each tile's `words`."""
+    """Set the bits of the groups of a support's coefficients, in each tile's `words`."""
     for tile in range(len(words)):
         for n in range(starts[tile], starts[tile + 1]):
             key = _group_key(keys[n], labels, position_bits)
-            words[tile, uint64(key) // uint64(WORD_BITS)] |= np.int64(keep[n]) << key % WORD_BITS
+            words[tile, uint64(key) // uint64(WORD_BITS)] |= np.int64(1) << key % WORD_BITS
 
 
 @subroutine
@@ -117,7 +121,7 @@ def _score(
 
 
 @subroutine
-def _hide_chosen(scores: np.ndarray, chosen: np.ndarray, position: int, run: int) -> float:
+def _zero_chosen(scores: np.ndarray, chosen: np.ndarray, position: int, run: int) -> float:
     """Zero the scores of the groups that are chosen already, and give the largest of them."""
     word, first_bit = divmod(position, WORD_BITS)
     largest = 0.0
@@ -167,7 +171,7 @@ def scan_groups(
         for tile in range(*claimed(crew)):
             for layer in range(layers):
                 fill_window(layout, tile, signals[layer], window)
-                _transform(layout, table, window, transformed[layer * layer_size :])
+                transform_window(layout, table, window, transformed[layer * layer_size :])
             z, y, x = layout.origins[tile, 0], layout.origins[tile, 1], layout.origins[tile, 2]
             for plane in range(min(tile_depth, depth - z)):
                 for top in range(0, min(tile_height, height - y), rows):
@@ -177,7 +181,7 @@ def scan_groups(
                             sums[n] = 0
                         for layer in range(layers):
                             start = layer * layer_size + at
-                            _correlate(table, transformed, start, pitch, products, correlations)
+                            correlate_band(table, transformed, start, pitch, products, correlations)
                             for row in range(rows):
                                 _add_squares(
                                     correlations[row * row_size :],
@@ -192,8 +196,8 @@ def scan_groups(
                             place = (z + plane, y + row, x + column)
                             out.excess[tile] += _score(scores, grouping, count, run, valid, place)
                             position = (plane * tile_height + row) * tile_width + column
-                            held = _hide_chosen(scores, chosen, position, run)
-                            new = _choose(
+                            held = _zero_chosen(scores, chosen, position, run)
+                            new = choose_in_run(
                                 scores, inside[run - valid :], selection, position, chosen
                             )
                             out.largest[tile] = max(out.largest[tile], held, new)

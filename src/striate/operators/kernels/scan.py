@@ -52,7 +52,7 @@ class Listed(NamedTuple):
 
 
 @subroutine
-def _transform(layout: Layout, table: ScanTable, window: np.ndarray, out: np.ndarray) -> None:
+def transform_window(layout: Layout, table: ScanTable, window: np.ndarray, out: np.ndarray) -> None:
     """Turn each band of the window's rows into its terms."""
     to_terms, height, pitch = table.to_terms, layout.window[2], layout.pitch
     terms, rows = table.to_rows.shape
@@ -70,7 +70,7 @@ def _transform(layout: Layout, table: ScanTable, window: np.ndarray, out: np.nda
 
 
 @subroutine
-def _correlate(
+def correlate_band(
     table: ScanTable, window: np.ndarray, at: int, pitch: int, products: np.ndarray, out: np.ndarray
 ) -> None:
     """Set `out`, `(rows, atoms, run)`, to every atom's correlations in one band of positions."""
@@ -117,7 +117,7 @@ def _correlate(
 
 
 @subroutine
-def _choose(
+def choose_in_run(
     correlations: np.ndarray,
     inside: np.ndarray,
     selection: np.ndarray,
@@ -181,7 +181,7 @@ def scan(
     while claim(crew, len(tiles)):
         for tile in tiles[slice(*claimed(crew))]:
             fill_window(layout, tile, signal, window)
-            _transform(layout, table, window, transformed)
+            transform_window(layout, table, window, transformed)
             unit = round_samples(transformed, np.int64(1)) if table.error else 1.0
             for term in range(terms):
                 for row in range(rows):
@@ -192,7 +192,7 @@ def scan(
                 for top in range(0, min(tile_height, height - y), rows):
                     for column in range(0, min(tile_width, width - x), run):
                         at = (plane * table.bands + top // rows) * terms * pitch + column
-                        _correlate(in_units, transformed, at, pitch, products, correlations)
+                        correlate_band(in_units, transformed, at, pitch, products, correlations)
                         valid = min(run, width - x - column)
                         for row in range(top, min(top + rows, height - y)):
                             of_row = correlations[(row - top) * row_size :]
@@ -202,7 +202,7 @@ def scan(
                                     of_row[uint64(k * run + lane)] /= factors[x + column + lane]
                             position = (plane * tile_height + row) * tile_width + column
                             in_signal = inside[run - valid :]
-                            score = _choose(of_row, in_signal, selection, position, chosen)
+                            score = choose_in_run(of_row, in_signal, selection, position, chosen)
                             largest = max(largest, score)
             out.largest[tile], out.error[tile] = largest, table.error * unit * MAX_SAMPLE
 

@@ -1,4 +1,4 @@
-"""The preconditioner's arithmetic: `W B' F B W + edge_gain`; see `solvers.preconditioner`."""
+"""The preconditioner's arithmetic: `W B' F B W + edge_gain`; see `solvers.preconditioning`."""
 
 from typing import NamedTuple
 
