@@ -154,10 +154,10 @@ def presets_on_kodak(data):
     )
 
 
-def collections(data):
+def collections(data, counts=(60, 600)):
     files = photographs(data / "serre07-targets")
     with tempfile.TemporaryDirectory() as scratch:
-        for count in (60, 600):
+        for count in counts:
             arguments = ("encode", *files[:count], "-d", "natural", "-o", Path(scratch, str(count)))
             seconds, megabytes = run_command(*arguments, stdout=subprocess.DEVNULL)
             stored = sum(path.stat().st_size for path in Path(scratch, str(count)).iterdir()) / 1e6
