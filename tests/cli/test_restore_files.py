@@ -206,3 +206,9 @@ def test_a_refused_output_is_called_by_its_own_name(striate, noisy):
     printed = striate("denoise floats.tif --sigma 15 -o clean.png", status=1).err
     assert f"cannot write {Path('clean.png').absolute()}: values from" in printed
     assert [path.name for path in Path().iterdir()] == ["floats.tif"]
+
+
+@pytest.mark.parametrize("line", ["denoise typo.png -o out.png", "denoise . -o out"])
+def test_a_missing_input_is_reported_before_torch_loads(striate, monkeypatch, line):
+    monkeypatch.setattr("striate.cli.options.limit_torch", pytest.fail)
+    assert striate(line, status=1).err.startswith(("error: typo.png: No such", "error: . holds no"))

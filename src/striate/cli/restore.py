@@ -16,6 +16,7 @@ from striate.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
+    from striate.images.folders import Listing
     from striate.restoration.files import Recipe
     from striate.restoration.optics import Optics
 
@@ -236,10 +237,13 @@ class _Command:
 
     def run(self) -> None:
         began = time.perf_counter()
+        # The inputs are looked for first, since the recipe takes seconds to load torch.
         if self._writes_one_file():
+            self.inputs[0].stat()
             self._run_file(self._recipe(), began)
         else:
-            self._run_folder(self._recipe(), began)
+            listing = options.find_inputs(self.inputs, self.output)
+            self._run_folder(listing, self._recipe(), began)
 
     def _recipe(self) -> "Recipe":
         from striate.images.files import read_mask
@@ -306,10 +310,9 @@ class _Command:
         facts["seconds"] = time.perf_counter() - began
         report(f"{output}: {'; '.join(done)}", facts, self.as_json)
 
-    def _run_folder(self, recipe: "Recipe", began: float) -> None:
+    def _run_folder(self, listing: "Listing", recipe: "Recipe", began: float) -> None:
         from striate.restoration.files import restore_files
 
-        listing = options.find_inputs(self.inputs, self.output)
         with progress_bar("Restoring", compiles=False) as update:
             rows = restore_files(
                 listing,
