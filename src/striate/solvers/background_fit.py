@@ -36,10 +36,9 @@ def with_empty_background(problem: Problem, tol: float = 1e-4, max_steps: int = 
     background = np.broadcast_to(level, (len(flat), *problem.shape)).astype(dtype, order="C")
     residual = data.residual(level.astype(dtype) * flat)
     # The Laplacians `L background` and `L direction` follow by linearity, without a transform.
-    direction = last_gradient = background_laplacian = direction_laplacian = np.zeros_like(
-        background
-    )
-    last_descent = math.inf
+    zeros = np.zeros_like(background)
+    background_laplacian, direction_laplacian = zeros, zeros
+    direction, last_gradient, last_descent = zeros, zeros, math.inf
     for _ in range(max_steps):
         gradient = problem.back_project(data.dual_of(residual)) - background_laplacian
         stiffness = max(dot(curvatures(residual) * flat, flat) / background.size, 1e-9)
@@ -54,9 +53,8 @@ def with_empty_background(problem: Problem, tol: float = 1e-4, max_steps: int = 
         direction_laplacian = gradient - stiffness * scaled + memory * direction_laplacian
         for _ in range(_LINE_SEARCH_ROUNDS if data.huber else 1):
             slope = dot(change, data.dual_of(residual)) - dot(direction, background_laplacian)
-            curvature = dot(curvatures(residual) * change, change) + dot(
-                direction, direction_laplacian
-            )
+            curvature = dot(curvatures(residual) * change, change)
+            curvature += dot(direction, direction_laplacian)
             length = slope / curvature if curvature > 0 else 0.0
             background += length * direction
             residual = residual - length * change
