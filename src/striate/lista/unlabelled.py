@@ -83,7 +83,8 @@ def _fit_in_unit_scale(
     for _ in range(_ROUNDS):
         weights, prior = model.noise_variance**-0.5, model.prior
         errors = observations - model.offset - coefficients.astype(np.float32) @ transposed
-        residuals = (errors * weights).astype(np.float32)
+        # The observations may lie column by column, and a sweep would then be ten times as slow.
+        residuals = (errors * weights).astype(np.float32, order="C")
         columns = transposed * weights.astype(np.float32)
         slab = np.stack([prior.log_odds, prior.slab_mean, prior.slab_variance], axis=1)
         _sweep(columns, slab, residuals, coefficients, _SWEEPS_PER_ROUND, rng)
