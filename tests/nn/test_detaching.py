@@ -16,6 +16,7 @@ CALLS = {
     "atoms": lambda tensor: striate.Dictionary(tensor([[1.0, 2.0]])).atoms,
     "many": lambda tensor: next(striate.encode_many(tensor(SIGNAL[None]), ATOMS)).values,
     "denoise": lambda tensor: striate.denoise(tensor(np.outer(SIGNAL, SIGNAL)), 0.1).mean,
+    "score": lambda tensor: lista.slab_coverage([1], lista.SpikeAndSlab(0.5, tensor([1.0]), 1)),
     "estimator": lambda tensor: (
         lista.LinearEstimator(tensor(DESIGN))
         .fit(tensor(OBSERVATIONS), tensor(COEFFICIENTS))

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from striate.errors import InputError
 from striate.model.distributions.spike_and_slab import SpikeAndSlab
-from striate.validation import real_array, require_finite, whole_number
+from striate.validation import real_array, require_finite, whole_number, without_torch
 
 
 class Reliability(NamedTuple):
@@ -139,7 +139,8 @@ def _checked_belief(truth: ArrayLike, belief: SpikeAndSlab) -> tuple[np.ndarray,
         raise InputError(
             f"belief must be a SpikeAndSlab, from predict_distribution; got {type(belief).__name__}"
         )
-    return _checked_truth(truth, belief.shape), belief.numpy()
+    parts = map(without_torch, (belief.log_odds, belief.slab_mean, belief.slab_variance))
+    return _checked_truth(truth, belief.shape), SpikeAndSlab.from_log_odds(*parts).numpy()
 
 
 def _checked_truth(truth: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
