@@ -56,6 +56,7 @@ nav:
       - Code photographs: tutorial-vision.md
       - Restore a microscope stack: tutorial-imaging.md
       - Find the events in a recording: tutorial-recordings.md
+      - Sparse coding in a learning pipeline: machine-learning.md
   - Coding:
       - guide.md
       - dictionaries.md
