@@ -70,8 +70,7 @@ nav:
   - Recordings:
       - recordings.md
       - events.md
-  - Machine learning:
-      - lista.md
+  - Sparse regression: lista.md
   - In practice:
       - plotting.md
       - cli.md
