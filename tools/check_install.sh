@@ -35,5 +35,15 @@ striate show codes/astronaut.npz -o picture.png
 striate compare astronaut.jpg -d natural --penalty 1 --sweep-images 0 -o comparison
 (striate denoise astronaut.jpg -o clean.png 2>&1 || true) | grep -F "needs the [torch] extra"
 
-install "striate[torch,dask]"
+install "striate[torch,dask,recordings]"
 striate denoise astronaut.jpg --sigma 5 -o clean.png
+striate deblur astronaut.jpg --psf 1 -o sharp.png
+PYTHONPYCACHEPREFIX=home/pyc env/bin/python - <<'PYTHON'
+import numpy as np
+
+rng = np.random.default_rng(0)
+spikes = np.convolve(rng.random(12_000) < 0.005, np.hanning(11), "same")
+np.savetxt("home/trace.csv", spikes + rng.normal(0, 0.1, 12_000), header="volts", comments="")
+PYTHON
+striate events trace.csv --rate 200 --duration 0.2 --atoms 1 -o events.csv
+test "$(wc -l < home/events.csv)" -gt 40
