@@ -90,12 +90,12 @@ def test_companions_go_with_the_output_that_the_user_replaces(striate, folder):
 def test_a_file_that_exhausts_the_gpu_fails_alone(striate, folder, noisy, monkeypatch):
     from striate.restoration import files
 
-    def denoise_small(image, *arguments, denoise=files.denoise, **options):
+    def restore_small(image, *arguments, restore=files.restore, **options):
         if image.shape == noisy.shape:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return denoise(image, *arguments, **options)
+        return restore(image, *arguments, **options)
 
-    monkeypatch.setattr(files, "denoise", denoise_small)
+    monkeypatch.setattr(files, "restore", restore_small)
     printed = striate("denoise in -o out --json", status=1)
     assert counts(printed) == {"restored": 2, "failed": 1}
     assert printed.err.startswith("error: in/a.png: out of memory; use")
