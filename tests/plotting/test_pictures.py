@@ -40,7 +40,7 @@ def restored(shape, axes):
     from striate.restoration import Restored
 
     mean = np.random.default_rng(0).random(shape, np.float32)
-    return Restored(mean, mean / 10, 0.1, (), axes, None)
+    return Restored(mean, mean / 10, 0.1, (), axes, None, None)
 
 
 def drawn(ax):
@@ -161,3 +161,9 @@ def test_an_input_may_be_smaller_and_shows_its_holes():
     given, result, *_ = striate.draw_restored(restored((8, 10, 3), "YXS"), image, mask).axes
     assert_array_equal((drawn(given) == (255, 0, 255)).all(axis=-1), ~mask)
     assert drawn(result).shape == (8, 10, 3)
+
+
+def test_maps_are_not_drawn_beside_another_image():
+    maps = striate.orientation_map(np.eye(12))
+    with pytest.raises(InputError, match=r"maps have shape \(12, 12\)"):
+        striate.draw_orientation(maps, np.eye(13))

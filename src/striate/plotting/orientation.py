@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from striate.analysis.orientation_maps import OrientationMap
+from striate.errors import InputError
 from striate.model.orientation import LARGEST_SPREAD_DEG
 from striate.plotting import canvas
 from striate.plotting.hues import ORIENTATION_COLOURS, orientation_legend
@@ -77,7 +78,10 @@ def draw_orientation(
     figure = canvas.new_figure(3.9 * panels + 1.8, height)
     axes = figure.subplots(1, panels)
     if image is not None:
-        canvas.show_stretched(axes[0], as_float(image_array(image, "the image")), "Image")
+        picture, shape = image_array(image, "the image"), maps.strength.shape[-2:]
+        if picture.shape[:2] != shape:
+            raise InputError(f"the maps have shape {shape}, but the image is {picture.shape}")
+        canvas.show_stretched(axes[0], as_float(picture), "Image")
     plot_orientation(maps, "orientation", ax=axes[-2], plane=plane)
     plot_orientation(maps, "spread", ax=axes[-1], plane=plane)
     return figure

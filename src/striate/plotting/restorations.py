@@ -108,7 +108,10 @@ def _plane(array: np.ndarray, axes: str, plane: Mapping[str, int] | None) -> np.
     others = [letter for letter in axes if letter not in shown]
     chosen = {} if plane is None else plane
     if not isinstance(chosen, Mapping) or not set(chosen) <= set(others):
-        raise InputError(f"plane must map some of the letters {others} to indices, got {plane!r}")
+        if not others:
+            raise InputError("the result is one picture, so it has no plane to choose")
+        example = dict.fromkeys(others, 0)
+        raise InputError(f"plane must map letters to indices, such as {example}; got {plane!r}")
     index = tuple(
         slice(None) if letter in shown else canvas.choose_index(chosen.get(letter), size, letter)
         for letter, size in zip(axes, array.shape, strict=True)

@@ -14,19 +14,11 @@ from striate.batch.summary import NOT_A_COLUMN
 from striate.batch.tasks import Task
 from striate.errors import InputError
 from striate.images.axes import fit_mask
-from striate.images.depth import round_to
-from striate.images.enlarging import with_finer_pixels
 from striate.images.files import read_image_data
 from striate.images.folders import Inputs
 from striate.images.formats import TIFF, is_array_file
 from striate.images.image import ImageData
-from striate.images.writing import (
-    WRITABLE_SUFFIXES,
-    describe_losses,
-    require_writable,
-    write_array,
-    write_image,
-)
+from striate.images.writing import WRITABLE_SUFFIXES, describe_losses, require_writable
 from striate.restoration.axes import Axes
 from striate.restoration.calibration import Calibration
 from striate.restoration.deconvolver import Deconvolver
@@ -35,6 +27,7 @@ from striate.restoration.network import SHIPPED_FOLDER, ConvLista
 from striate.restoration.optics import Optics
 from striate.restoration.pipeline import restore
 from striate.restoration.restored import Restored
+from striate.restoration.saving import write_mean, write_std
 from striate.runtime.devices import torch_device
 from striate.runtime.pool import Pool
 from striate.runtime.progress import Progress
@@ -46,7 +39,6 @@ Draw = Callable[[Path, np.ndarray, np.ndarray | None, np.ndarray, np.ndarray], N
 """Saves a picture of one plane: of its input, its mask if any, the result and its errors."""
 
 _ROUNDING_NOISE = 12**-0.5
-_NOTABLE_CLIPPING = 1.2  # a peak over the most that the file holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -234,6 +226,7 @@ class _Restorer:
         levels = divisor(image.pixels.dtype)
         restored = self._restore(image, known, levels)
         mean, std, facts = restored.mean, restored.std, _noise_facts(restored, levels)
+        given = restored._given
         del restored  # it keeps a copy of the input, for its coefficients
         std *= levels
         facts |= _error_facts(std, known)
@@ -243,9 +236,8 @@ class _Restorer:
             if self.draw:
                 self.draw(paths[2], *_middle_planes(image, known, mean, std))
             mean *= levels
-            result = with_finer_pixels(image, mean)
-            lost = _write_result(paths[0], result, image, self.recipe)
-            write_image(paths[1], result.measurement(std))
+            lost = write_mean(paths[0], mean, image, given)
+            write_std(paths[1], std, image)
             facts["message"] = describe_losses(task.result, lost) if lost else ""
             facts["seconds"] = time.perf_counter() - start
         return RestoredFile(task.name, task.result, "restored", **facts)
@@ -289,22 +281,6 @@ def _error_facts(std: np.ndarray, known: np.ndarray | None) -> dict[str, float]:
         "filled": 1 - float(known.mean()),
         "mean_std": float(std.mean(dtype=float, where=~known)),
     }
-
-
-def _write_result(path: Path, result: ImageData, given: ImageData, recipe: Recipe) -> list[str]:
-    """`result` holds floats, in the file's levels. Returns in words what the file lacks."""
-    if is_array_file(path):
-        write_array(path, result.pixels)
-        return []
-    # Holes and blur may hide values above all that the input has.
-    is_bounded = recipe.mask is None and recipe.optics is None
-    ceiling = given.scale if is_bounded else given.metadata.declared_scale
-    pixels = round_to(result.pixels, given.pixels.dtype, ceiling)
-    lost = write_image(path, replace(result, pixels=pixels), given.scale)
-    peak, kept = float(result.pixels.max()), float(pixels.max())
-    if recipe.optics and peak > _NOTABLE_CLIPPING * kept + 1:
-        lost.append(f"its peaks, which reach {peak:.0f} but were cut at {kept:g}; .npy keeps them")
-    return lost
 
 
 def _middle_planes(

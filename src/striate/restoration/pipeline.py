@@ -29,6 +29,7 @@ from striate.restoration.inference import Deconvolution, Denoising, Inference
 from striate.restoration.network import ConvLista, as_network, shipped_network
 from striate.restoration.optics import Optics
 from striate.restoration.restored import Restored
+from striate.restoration.saving import Given
 from striate.runtime.devices import torch_device
 from striate.runtime.progress import Progress
 from striate.storage.atomic import PathLike
@@ -77,7 +78,14 @@ def restore(
     overall = math.hypot(*(part.sigma for part in noise)) / math.sqrt(len(noise))
     inferences = list(itertools.chain(*plans))
     coefficients = partial(_coefficients, inferences, bool(axes.channels))
-    return Restored(mean, std, overall if sigma is None else sigma, noise, axes.names, coefficients)
+    given = Given(
+        image.dtype,
+        has_holes=known is not None,
+        has_optics=optics is not None,
+        factor=1 if optics is None else optics.step,
+    )
+    level = overall if sigma is None else sigma
+    return Restored(mean, std, level, noise, axes.names, coefficients, given)
 
 
 def _axes_of_scene(axes: Axes, optics: Optics) -> Axes:
