@@ -217,10 +217,12 @@ def test_every_plane_of_a_stack_is_restored_as_if_alone(small):
         ([[1, -1]], "positive"),
         (np.ones((49, 3)), "larger than the image"),
         (np.ones((3, 5, 5)), r"encode\(operator=Blur"),
+        (np.ones((5, 5, 3)), "convert it to grey"),
         (np.ones(5), "two axes"),
         (0, "positive"),
         (20, "larger than the image"),
-        (1e9, "counts pixels"),
+        (1e9, "is in pixels"),
+        (np.pad([[900.0]], 4) + 100, "flat background of 100"),
         ("missing.npy", "cannot read"),
     ],
 )

@@ -17,6 +17,8 @@ from striate.validation import real_array, require_finite, whole_number
 
 _LEAST_SUM = 1e-6  # of the sum of its magnitudes; any less is rounding
 _MAX_SHARE_OUTSIDE = 1e-3  # of a PSF's weight, for a sample that counts as wholly within the frame
+_LEAST_SIDE_TO_JUDGE = 7  # a smaller PSF has no edge that is clear of its middle
+_MAX_BACKGROUND_SHARE = 0.1
 
 
 def psf_array(values: ArrayLike) -> np.ndarray:
@@ -34,10 +36,46 @@ def psf_array(values: ArrayLike) -> np.ndarray:
 def unit_psf(values: ArrayLike) -> np.ndarray:
     """A point-spread function whose units are arbitrary, checked and scaled to sum to 1."""
     psf = psf_array(values)
-    psf = psf / np.abs(psf).max()  # so that the sum cannot overflow
+    peak = float(np.abs(psf).max())
+    psf = psf / peak  # so that the sum cannot overflow
     if psf.sum() <= _LEAST_SUM * np.abs(psf).sum():
         raise InputError("the PSF does not sum to a positive number, as the image of a point does")
+    if psf.ndim > 1 and min(psf.shape) >= _LEAST_SIDE_TO_JUDGE:
+        _refuse_wrapped(psf)
+        _refuse_background(psf, peak)
     return psf / psf.sum()
+
+
+def _refuse_wrapped(psf: np.ndarray) -> None:
+    """Refuse a PSF, of peak 1, that is lit in every corner and dark in its middle."""
+    corners = psf[np.ix_(*[[0, -1]] * psf.ndim)]
+    middle = psf[tuple(slice(side // 3, side - side // 3) for side in psf.shape)]
+    if corners.min() > max(0.01, 10 * middle.max()):
+        raise InputError(
+            "the PSF's light is in its corners, as it is stored for an FFT; "
+            "move it to the middle with numpy.fft.fftshift"
+        )
+
+
+def _refuse_background(psf: np.ndarray, peak: float) -> None:
+    """Refuse a spot on a flat background. `psf` was divided by its `peak`.
+
+    A box has no spot, and the edge of a wide PSF that was merely cut off is not flat.
+    """
+    is_edge = np.ones(psf.shape, bool)
+    is_edge[(slice(1, -1),) * psf.ndim] = False
+    level, spread = psf[is_edge].mean(), psf[is_edge].std()
+    above, below = psf.max() - level, level - psf.min()
+    is_flat, has_spot = spread < 0.1 * level, max(above, below) > 10 * spread + 1e-6
+    share = level / psf.mean()
+    if not (is_flat and has_spot and share > _MAX_BACKGROUND_SHARE):
+        return
+    if below > above:
+        raise InputError("the PSF is dark on a bright background; invert it")
+    raise InputError(
+        f"the PSF lies on a flat background of {level * peak:.4g}, which holds {share:.0%} of its "
+        "light and would count as blur; subtract that value first"
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)

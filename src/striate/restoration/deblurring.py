@@ -30,7 +30,8 @@ def deblur(
         image: Of shape `(h, w)` or `(h, w, 3)`, or as `axes` says. Unsigned 8- and 16-bit integers
             count as shares of their range, and all else as plain numbers in any units.
         psf: The image of a point, as a 2-D array or its file, with its middle at `size // 2`. It is
-            scaled to sum to 1. A number is the standard deviation of a Gaussian, in pixels.
+            scaled to sum to 1, so subtract any background first. A number is the standard
+            deviation of a Gaussian, in pixels.
         sigma: Says that the noise is white, with this standard deviation: 2 levels of an 8-bit
             image are `2 / 255`. By default, the noise is found from the image.
         boundary: "open" if the scene goes on beyond the frame, as it does for any camera, or

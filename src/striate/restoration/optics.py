@@ -56,7 +56,8 @@ class Optics:
         if self.step == 1 and (height > shape[0] or width > shape[1]):
             raise InputError(
                 f"the PSF, of {height} x {width} pixels, is larger than the image, of {shape[0]} x "
-                f"{shape[1]}; crop it around its middle, or see whether the two have changed places"
+                f"{shape[1]}; crop it around its middle, give a Gaussian a width under an eighth "
+                "of the image's, or see whether the two have changed places"
             )
 
     @property
@@ -70,9 +71,11 @@ class Optics:
 def _checked_psf(psf: ArrayLike) -> np.ndarray:
     values = real_array(psf, "the PSF")
     if values.ndim == 0:
-        return _gaussian(positive_number(values, "a Gaussian PSF's width"))
+        return _gaussian(positive_number(values.item(), "a Gaussian PSF's width"))
     if values.ndim > 2 and values.squeeze().ndim == 2:
         values = values.squeeze()
+    if values.shape[2:] == (3,) and min(values.shape[:2]) > 3:
+        raise InputError("the PSF is in colour, but one PSF serves all colours; convert it to grey")
     if values.ndim > 2:
         raise InputError(
             f"the PSF has shape {values.shape}, but deblur takes one grey plane; for a volume and "
@@ -89,7 +92,10 @@ def _checked_psf(psf: ArrayLike) -> np.ndarray:
 def _gaussian(width: float) -> np.ndarray:
     """As `scipy.ndimage.gaussian_filter` has it."""
     if width > _WIDEST_GAUSSIAN:
-        raise InputError(f"a Gaussian PSF's width counts pixels, and {width:g} would leave nothing")
+        raise InputError(
+            f"a Gaussian PSF's width is in pixels, and {width:g} is above the limit of "
+            f"{_WIDEST_GAUSSIAN}; if it is a length, divide it by the size of a pixel"
+        )
     radius = int(4 * width + 0.5)
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / width) ** 2)
     return np.outer(weights, weights) / weights.sum() ** 2
