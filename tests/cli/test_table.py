@@ -75,3 +75,14 @@ def test_a_refusal_leaves_every_file_as_it_was(striate, code, line, message):
     assert message in striate(f"table {line}", status=1).err
     assert sorted(path.name for path in Path().iterdir()) == ["code.npz", "empty", "old.csv"]
     assert (Path("old.csv").read_text(), Code.load("code.npz").nnz) == ("mine", code.nnz)
+
+
+def test_a_folder_is_searched_through_links_and_each_code_is_listed_once(striate, code):
+    code.save("codes/a.npz")
+    code.save("codes/.trash/a.npz")
+    code.save("elsewhere/b.npz")
+    Path("codes/linked").symlink_to(Path("elsewhere").absolute())
+    assert "missing.npz" in striate("table codes codes/a.npz missing.npz -o edges.csv", 1).err
+    files = read("edges.csv")["file"]
+    assert set(files) == {"codes/a.npz", "codes/linked/b.npz"}
+    assert len(files) == 2 * code.nnz

@@ -34,7 +34,7 @@ def table(
     from striate.model.code import Code
     from striate.storage.tables import write_columns
 
-    files = [file for path in inputs for file in _files_in(path)]
+    files = list(dict.fromkeys(file for path in inputs for file in _files_in(path)))
     options.protect_inputs(output, *files)
     if output.is_dir() or output.suffix.lower() != ".csv":
         raise InputError(f"cannot write {output}: name a file that ends in .csv")
@@ -75,8 +75,11 @@ def table(
 
 
 def _files_in(path: Path) -> list[Path]:
+    from striate.images.folders import files_under
+
     if not path.is_dir():
         return [path]
-    if codes := sorted(path.rglob("[!.]*.npz")):
+    # A folder that cannot be listed is kept, so that it is reported when it is read.
+    if codes := [file for file in files_under(path) if file.suffix == ".npz" or file.is_dir()]:
         return codes
     raise InputError(f"{path} holds no codes; `striate encode` makes them from a folder of images")

@@ -118,6 +118,11 @@ def find_signals(inputs: Inputs, sought: Sought = IMAGES) -> list[InputFile]:
     return listing.files
 
 
+def files_under(folder: Path) -> list[Path]:
+    """Every file that is not hidden, to any depth and through links; and any unreadable folder."""
+    return sorted(_walk(folder, {folder.resolve()}))
+
+
 def _list_folder(folder: Path, output: Path | None, sought: Sought) -> Listing:
     listing = Listing()
     is_also_output = output is not None and output.resolve() == folder.resolve()
