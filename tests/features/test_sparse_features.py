@@ -174,3 +174,9 @@ striate.SparseFeatures()
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_8_bit_images_are_refused_after_a_fit_on_floats_up_to_1(patches):
+    features = SparseFeatures("natural").fit(patches / np.float32(255))
+    with pytest.raises(striate.InputError, match="dividing these by 255"):
+        features.transform(patches)

@@ -46,7 +46,8 @@ class SparseFeatures(TransformerMixin, BaseEstimator):
 
     `fit` fixes the dictionary, the scale and the penalty, so a signal's features never depend on
     what it is transformed with. They are shares of that scale, so the data's units decide nothing.
-    Give `transform` the units that `fit` had: 8-bit images and floats in 0-255 count as the same.
+    Give `transform` the units that `fit` had: 8-bit images and floats in 0-255 count as the same,
+    but floats in 0-1 do not.
 
     Args:
         dictionary: A `Dictionary`, a preset's name or a file. By default "natural", unless `atoms`
@@ -178,6 +179,7 @@ class SparseFeatures(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         signals = self._layout.arrange(self._signals(X, reset=False))
+        self._refuse_levels_after_shares(signals)
         featuriser, doubts = self._featuriser, []
         features = np.empty((len(signals), featuriser.pooling.size), float_type(signals[0].dtype))
         with coding_pool(featuriser.settings, self._workers(), None) as pool:
@@ -214,6 +216,16 @@ class SparseFeatures(TransformerMixin, BaseEstimator):
             X = validate_data(self, X, reset=reset)
         shape = None if self.signal_shape is None else as_sides(self.signal_shape, "signal_shape")
         return as_signals(X, shape)
+
+    def _refuse_levels_after_shares(self, signals: list[np.ndarray]) -> None:
+        """Elsewhere in striate `uint8` equals floats in [0, 1], so this slip is easily made."""
+        levels, were_shares = divisor(signals[0].dtype), self.scale_ <= 1
+        is_image = self._layout.axes > 1
+        if levels > 1 and were_shares and is_image and any(each.max() > 1 for each in signals):
+            raise InputError(
+                f"fit was given images in [0, 1], but these are {signals[0].dtype}; give both the "
+                f"same units, for example by dividing these by {levels:g}"
+            )
 
     def _first_dictionary(self, signal: np.ndarray) -> tuple[Dictionary, int | None]:
         """The given dictionary, or blank atoms to learn; and the signal's axis of channels."""
