@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import sys
 from typing import Any
 
@@ -36,6 +37,13 @@ def without_torch(values: Any) -> Any:
 def real_array(values: ArrayLike, name: str) -> np.ndarray:
     """`values` as a non-empty array of real numbers, not copied if it is one."""
     values = without_torch(values)
+    if isinstance(values, str | os.PathLike):
+        raise InputError(
+            f"{name} must be an array of real numbers, got {str(values)!r}; if that is a file, "
+            "open it with read_image or read_recording"
+        )
+    if type(values).__name__ == "ImageData":  # by name, since its module imports this one
+        raise InputError(f"{name} must be an array of real numbers; pass the ImageData's pixels")
     if (mode := getattr(values, "mode", None)) in ("P", "PA", "CMYK"):  # a Pillow image
         raise InputError(
             f"{name} is an image of mode {mode}; pass image.convert('RGB'), or use read_image"

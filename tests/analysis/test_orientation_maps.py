@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from orientation import cloud, grating
 
-from striate import Dictionary, InputError, encode, log_gabor, orientation_map
+from striate import Dictionary, ImageData, InputError, encode, log_gabor, orientation_map
+from striate.images import SAMPLE_PHOTOGRAPH
 from striate.model.orientation import angle_between
 
 ANGLES = (0, 13, 45, 68, 90, 112.5, 179)
@@ -87,3 +88,10 @@ def test_a_stack_s_code_has_a_map_for_each_plane(small_bank):
 def test_what_cannot_be_measured_is_refused(source, options, message):
     with pytest.raises(InputError, match=message):
         orientation_map(source, **options)
+
+
+def test_a_file_in_place_of_its_pixels_is_answered_with_how_to_read_it():
+    with pytest.raises(InputError, match="open it with read_image"):
+        orientation_map(SAMPLE_PHOTOGRAPH)
+    with pytest.raises(InputError, match="pass the ImageData's pixels"):
+        orientation_map(ImageData(np.eye(12), "YX"))

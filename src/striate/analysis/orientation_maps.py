@@ -55,8 +55,9 @@ def orientation_map(
             only what its coefficients carry counts. Channels are pooled.
         window: The standard deviation of the Gaussian neighbourhood, in pixels. A small one follows
             fine contours, but holds too few of a texture's orientations and understates its spread.
-        smoothing: That of the Gaussian whose derivative gives the gradient, at least 0.7. Stripes
-            count most at a wavelength of `2 pi smoothing` pixels, so raise it to see past noise.
+        smoothing: The standard deviation of the Gaussian whose derivative gives the gradient, at
+            least 0.7. Stripes count most at a wavelength of `2 pi smoothing` pixels, so raise it
+            to see past noise.
 
     Returns:
         The orientation, its spread and the gradient's strength, each in the image's size.

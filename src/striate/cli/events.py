@@ -81,8 +81,9 @@ def events(
         found.save(annotations)
 
     counts, seconds = found.counts.tolist(), time.perf_counter() - began
+    by_atom = f" ({' + '.join(f'{count:,}' for count in counts)} by atom)" * (len(counts) > 1)
     summary = (
-        f"{output}: {sum(counts):,} events ({' + '.join(f'{count:,}' for count in counts)}) and "
+        f"{output}: {sum(counts):,} events{by_atom} and "
         f"{len(found) - sum(counts):,} less likely rows, in {seconds:.1f} s; see {picture}"
     )
     facts = {"output": str(output), "picture": str(picture), "rows": len(found), "counts": counts}

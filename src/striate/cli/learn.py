@@ -167,8 +167,10 @@ def learn(
             f"{last.held_out_objective:.4g} after"
         )
     used = len(files) - len(skipped)
+    atoms = len(fit.dictionary)
     summary = (
-        f"{output}: {len(fit.dictionary)} atoms from {used} files in {seconds:.1f} s; {change}"
+        f"{output}: {atoms} atom{'s' * (atoms > 1)} from {used} file{'s' * (used > 1)} "
+        f"in {seconds:.1f} s; {change}"
     )
     if fit.artefacts:
         summary += f"; artefacts set aside: {len(fit.artefacts)}"

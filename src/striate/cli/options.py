@@ -67,7 +67,10 @@ Rate = Annotated[
 Pick = Annotated[
     str | None, typer.Option(metavar="NAMES", help="A recording's channels, such as Fz,Cz.")
 ]
-Prune = Annotated[float, typer.Option(help="First drop the coefficients of smaller magnitude.")]
+Prune = Annotated[
+    float,
+    typer.Option(help="First drop coefficients below this magnitude; 8 and 16 bits span 0 to 1."),
+]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 
 

@@ -118,8 +118,8 @@ def learn_dictionary(
         preprocessing: In place of the start's, as in `Dictionary`, or "none". With `atoms` it is
             a high-pass, which for a recording halves waves of twice an atom's length.
         penalty: Absolute. By default it is that of `start`; if that has none, it is relative to
-            each signal's scale: 0.05 of an image's white, or for 1-D atoms what the signals'
-            ordinary correlation with their own pieces seldom reaches.
+            each signal's scale: 0.05 of an image's white, or for 1-D atoms a level that the
+            correlation between a signal and a piece of it seldom reaches.
         target_error, target_nonzeros: In place of a penalty, as in `encode`, on average over the
             signals. The start's atoms decide the penalty to learn at, and the learned ones that of
             the result.

@@ -38,8 +38,8 @@ def posterior(
     """Sample the codes that could have made a signal, under a spike-and-slab prior.
 
     The signal, after the dictionary's preprocessing, is `sum_k atom_k * map_k` plus Gaussian noise,
-    with atoms cut off at the edges. The noise's level, colour and mean are fitted, and so are each
-    atom's rate and slab.
+    with atoms cut off at the edges. The noise's level, colour and mean are fitted, and so are how
+    often each atom occurs, its `rate`, and how strongly, its `slab`.
 
     Args:
         signal: Has exactly the axes of one atom, or is a recording, as in `encode`.
@@ -47,7 +47,8 @@ def posterior(
         mask: True where the signal is known; of its shape, with or without the channels.
         nonnegative: Forbid negative coefficients.
         noise: Says that the noise is white, of mean zero and of this standard deviation.
-        rate: Fixes the probability that a coefficient is not zero: a number, or `(K,)`.
+        rate: Fixes the probability that a coefficient is not zero: a number, or `(K,)`. It is not
+            the sampling rate.
         slab: Fixes the standard deviation of such a coefficient, about zero: a number, or `(K,)`.
         seed: The same seed gives the same result.
         max_sweeps: The budget of each chain, if they do not agree after the first 148.
