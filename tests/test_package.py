@@ -56,8 +56,11 @@ def test_importing_and_help_load_nothing_heavy():
 
 def test_help_and_introspection_work_without_torch():
     program = """
-import pydoc, sys
-sys.modules["torch"] = None
+import pydoc
+from importlib.machinery import PathFinder
+# As if it were not installed. A None in sys.modules would trip SciPy.
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
 import striate
 from striate import *
 assert hasattr(striate, "denoise") and "encode_files" in pydoc.plain(pydoc.render_doc(striate))

@@ -85,7 +85,7 @@ def test_the_shipped_weights_are_small():
     sizes = [
         path.stat().st_size for path in Path(restoration.__file__).with_name("weights").iterdir()
     ]
-    assert len(sizes) == 4
+    assert len(sizes) == 6
     assert sum(sizes) < 25e6
 
 
