@@ -1,6 +1,6 @@
 """Allowances for what real instruments do and the simulators do not.
 
-The figures were chosen on real exposures, against the mean of many.
+Unless stated, the figures were chosen on real exposures, against the mean of many.
 """
 
 import numpy as np
@@ -9,6 +9,12 @@ from striate.restoration.profile import KNOTS, NoiseProfile
 
 PROCESSED_LEVEL = 1.2
 """A camera's processing hides noise at edges, so there is this much more than is estimated."""
+
+GRAIN = 0.0016
+"""Of an image's span: what a resize averages away, and most training images lost to compression.
+
+It was chosen on lossless photographs.
+"""
 
 _FLICKER = 0.01  # of the brightness: lamps and shutters differ from one exposure to the next
 _COARSE_NOISE = 0.2  # of a processed photograph's noise: too coarse to be told from the scene

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from striate.restoration.allowances import widen
+from striate.restoration.allowances import GRAIN, widen
 from striate.restoration.assessment import Assessment
 from striate.restoration.channel import Index
 from striate.restoration.deconvolver import Deconvolver
@@ -184,6 +184,8 @@ class Deconvolution(Inference):
 
     def _settle(self, mean: np.ndarray, std: np.ndarray, index: Index) -> None:
         channel = self.assessment.channel
+        if self.optics.step > 1:
+            np.hypot(std, GRAIN * channel.unit, out=std)
         if channel.high == channel.low:  # nothing sets the size of the network's errors
             mean[...], std[...] = channel.low, self.assessment.sigma
         if divisor(channel.stored.dtype) > 1:
