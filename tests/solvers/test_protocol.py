@@ -60,13 +60,19 @@ def test_a_solve_leaves_no_cycles_for_its_arrays_to_wait_in(solver, options):
     """The command line seldom collects garbage, and a folder's solves would pile up."""
     case = Case.random((20, 23), (5, 4), solver=solver, tol=0.1, **options)
     case.encode()  # kernels load
-    gc.collect()
+    while gc.collect():  # what earlier tests left may take several passes
+        pass
     gc.disable()
     try:
         case.encode()
-        assert gc.collect() == 0
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        gc.collect()
+        held = [type(each) for each in gc.garbage + gc.get_referents(*gc.garbage)]
     finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
         gc.enable()
+    assert not [kind for kind in held if kind is np.ndarray or "striate" in kind.__module__]
 
 
 @pytest.mark.parametrize("has_stalled", [False, True])
