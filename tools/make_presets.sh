@@ -24,8 +24,8 @@ striate learn "$photos" --start "$scratch/colour.npz" --penalty 0.06 --relative 
 
 striate train "$photos" "$lossless" --steps 40000 --workers 1 -o "$weights/grey.npz"
 striate train "$photos" "$lossless" --colour --steps 25000 --workers 1 -o "$weights/colour.npz"
-striate train "$photos" "$lossless" --blur --steps 8000 --batch 10 --workers 1 -o "$weights/blur-grey.npz"
-striate train "$photos" "$lossless" --blur --colour --steps 7000 --batch 10 --workers 1 -o "$weights/blur-colour.npz"
+striate train "$photos" "$lossless" --blur --steps 7000 --batch 10 --workers 1 -o "$weights/blur-grey.npz"
+striate train "$photos" "$lossless" --blur --colour --steps 4300 --batch 10 --workers 1 -o "$weights/blur-colour.npz"
 estimator="$(dirname "$0")/train_noise_estimator.py"
 python "$estimator" "$photos" "$lossless" -o "$weights/noise-grey.npz"
 python "$estimator" "$photos" "$lossless" --colour -o "$weights/noise-colour.npz"
