@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, silu
+from torch.nn.functional import pad
 
-from striate.restoration.layers import STRIDE, Filter, to_blocks
+from striate.restoration.layers import STRIDE, Filter, perceptron, to_blocks
 from striate.restoration.observation import Observation
 from striate.restoration.profile import BANDS, NoiseProfile, local_brightness
 
@@ -128,5 +128,5 @@ class Conditioning(nn.Module):
 
     def forward(self, maps: Tensor, kinds: Tensor) -> Guidance:
         """For `(batch, maps, h / 2, w / 2)` and `(batch, kinds)`."""
-        hidden = silu(kinds @ self.hidden[:-1] + self.hidden[-1])
-        return Guidance(self.look(maps), (hidden @ self.output / _HIDDEN**0.5)[..., None, None])
+        adjustments = perceptron(kinds, self.hidden, self.output)
+        return Guidance(self.look(maps), adjustments[..., None, None])

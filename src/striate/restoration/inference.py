@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from torch import Tensor
@@ -165,7 +166,7 @@ class Deconvolution(Inference):
     def enlargement(self) -> int:
         return self.optics.step
 
-    @property
+    @cached_property
     def tiling(self) -> Tiling:
         shape, step = self.assessment.channel.stored.shape[-2:], self.optics.step
         # A resize is undone from nearby pixels alone.

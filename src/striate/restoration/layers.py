@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, pixel_shuffle, pixel_unshuffle
+from torch.nn.functional import conv2d, pixel_shuffle, pixel_unshuffle, silu
 
 STRIDE = 2
 """Coefficients lie on a grid this much coarser than the pixels: one position to a block of them."""
@@ -104,6 +104,11 @@ class CoarseContext(nn.Module):
         features = self.down(far).add_(distant)
         features = self.second(self.first(features).relu_()).add_(features)
         return self.up(features).add_(far), features
+
+
+def perceptron(features: Tensor, hidden: Tensor, output: Tensor) -> Tensor:
+    """Two layers, for features without units. These alone may have a bias: `hidden`'s last row."""
+    return silu(features @ hidden[:-1] + hidden[-1]) @ output / len(output) ** 0.5
 
 
 def shrink(reading: Tensor, threshold: Tensor) -> Tensor:

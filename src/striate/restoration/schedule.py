@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
 
 from striate.restoration.data_step import transfer_function
+from striate.restoration.layers import perceptron
 from striate.restoration.optics import RESIZE_FACTORS, Optics
 from striate.restoration.profile import BANDS, NoiseProfile, band_weights
 
@@ -78,8 +78,8 @@ class Schedule(nn.Module):
         for number, (ratio, ratio_slope, level, level_slope) in enumerate(_STARTS[task]):
             which = shared.new_tensor([2.0 * (each == (task, number)) for each in _ROUNDS])
             situation = torch.cat([shared, which.expand(len(shared), -1)], 1)
-            hidden = silu(situation @ self.hidden[:-1] + self.hidden[-1])
-            changes = (hidden @ self.output / _HIDDEN**0.5)[..., None].split(self.sizes, 1)
+            outputs = perceptron(situation, self.hidden, self.output)
+            changes = outputs[..., None].split(self.sizes, 1)
             by_band, spectrum = (change.reshape(noise.spectrum.shape) for change in changes[:2])
             ratio_change, level_change, length, momentum = changes[2:]
 
